@@ -44,9 +44,15 @@ target_link_libraries(credence PRIVATE Threads::Threads hwy::hwy ZLIB::ZLIB)
 target_compile_options(credence PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)  # the pragmas alone, without a runtime
 # Clang warns of each such loop that it leaves alone, as it must under a sanitizer.
 target_compile_options(credence PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>)
-credence_add_folders(credence kernels/common kernels/reference host/algebra host/compute host/data host/file host/model
-                     host/family host/checkpoint host/estimator host/optimizer host/fit host/predict host/flow host/infer
-                     host/agent host/identify host/calibrate)
+credence_add_folders(credence kernels/common kernels/reference
+                     host/base/algebra host/base/file
+                     host/compute
+                     host/log
+                     host/model/network host/model/flow host/model/draws host/model/state_space
+                     host/learn/checkpoint host/learn/estimator host/learn/optimizer
+                     host/learn/fit host/learn/identify host/learn/calibrate host/learn/infer
+                     host/use/score
+                     host/act)
 
 include(cmake/cpu.cmake)
 include(cmake/cuda.cmake)

@@ -21,7 +21,7 @@ function(credence_add_tests name)
                        NO_PRETTY_VALUES)
 endfunction()
 
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt host/*/CMakeLists.txt kernels/*/CMakeLists.txt)
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt host/*/CMakeLists.txt host/*/*/CMakeLists.txt kernels/*/CMakeLists.txt)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})

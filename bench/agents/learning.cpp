@@ -8,7 +8,7 @@
 
 #include "bench/agents/verdict.hpp"
 #include "bench/support/program.hpp"
-#include "host/agent/tasks.hpp"
+#include "host/act/tasks.hpp"
 
 namespace credence::bench {
 

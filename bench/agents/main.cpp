@@ -4,7 +4,7 @@
 #include "bench/agents/learning.hpp"
 #include "bench/agents/planning.hpp"
 #include "bench/support/program.hpp"
-#include "host/data/names.hpp"
+#include "host/base/options/names.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::bench {

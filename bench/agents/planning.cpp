@@ -13,10 +13,10 @@
 #include "bench/support/latency.hpp"
 #include "bench/support/peer.hpp"
 #include "bench/support/program.hpp"
-#include "host/agent/tasks.hpp"
-#include "host/file/archive.hpp"
-#include "host/file/whole_file.hpp"
-#include "host/predict/model_set.hpp"
+#include "host/act/tasks.hpp"
+#include "host/base/file/archive.hpp"
+#include "host/base/file/whole_file.hpp"
+#include "host/model/draws/model_set.hpp"
 
 namespace credence::bench {
 

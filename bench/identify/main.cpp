@@ -16,7 +16,7 @@
 #include "bench/identify/zoo.hpp"
 #include "bench/support/program.hpp"
 #include "host/base/statistics.hpp"
-#include "host/report/structure_text.hpp"
+#include "host/use/report/structure_text.hpp"
 
 namespace credence::bench {
 

@@ -9,7 +9,7 @@
 #include <map>
 #include <numeric>
 
-#include "host/file/whole_file.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::bench {

@@ -1,9 +1,9 @@
 #include "bench/throughput/examples.hpp"
 
 #include "bench/throughput/cases.hpp"
+#include "host/base/file/archive.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "host/compute/select.hpp"
-#include "host/file/archive.hpp"
-#include "host/file/whole_file.hpp"
 #include "kernels/common/random.hpp"
 
 namespace credence::bench {

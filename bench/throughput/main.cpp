@@ -11,8 +11,8 @@
 #include "bench/throughput/examples.hpp"
 #include "bench/throughput/peak.hpp"
 #include "bench/throughput/race.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "host/compute/select.hpp"
-#include "host/file/whole_file.hpp"
 #include "kernels/common/require.hpp"
 #include "kernels/cuda/gpu.hpp"
 

@@ -9,7 +9,7 @@
 
 #include "bench/support/program.hpp"
 #include "bench/uci/sets.hpp"
-#include "host/data/names.hpp"
+#include "host/base/options/names.hpp"
 
 namespace credence::bench {
 

@@ -1,7 +1,7 @@
 // Whether the uncertainty of a default fit can be trusted, on real logs and on simulated ones.
 #include "bench/support/program.hpp"
 #include "bench/uncertainty/studies.hpp"
-#include "host/data/names.hpp"
+#include "host/base/options/names.hpp"
 
 namespace credence::bench {
 

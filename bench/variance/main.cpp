@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "bench/support/program.hpp"
-#include "host/data/names.hpp"
-#include "host/fit/training.hpp"
+#include "host/base/options/names.hpp"
+#include "host/learn/fit/training.hpp"
 #include "kernels/common/random.hpp"
 
 namespace credence::bench {

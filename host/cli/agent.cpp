@@ -2,13 +2,13 @@
 
 #include <numeric>
 
-#include "host/agent/tasks.hpp"
+#include "host/act/tasks.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/compute_flags.hpp"
 #include "host/cli/files.hpp"
 #include "host/cli/supervisor.hpp"
-#include "host/file/whole_file.hpp"
-#include "host/report/figures.hpp"
+#include "host/use/report/figures.hpp"
 
 namespace credence::cli {
 

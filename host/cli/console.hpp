@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/console/progress_line.hpp"
+#include "host/base/console/progress_line.hpp"
 
 namespace credence::cli {
 

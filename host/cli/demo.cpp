@@ -4,11 +4,11 @@
 #include <numbers>
 #include <random>
 
+#include "host/base/file/whole_file.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/compute_flags.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/table.hpp"
-#include "host/file/whole_file.hpp"
 
 namespace credence::cli {
 

@@ -1,8 +1,8 @@
 #include "host/cli/files.hpp"
 
+#include "host/base/file/whole_file.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/python_reader.hpp"
-#include "host/file/whole_file.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::cli {

@@ -1,7 +1,6 @@
 #include <credence/learner.hpp>
 
 #include <fmt/ranges.h>
-#include "host/checkpoint/checkpoint.hpp"
 #include "host/cli/column_flags.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/compute_flags.hpp"
@@ -9,6 +8,7 @@
 #include "host/cli/fit_flags.hpp"
 #include "host/cli/model_output.hpp"
 #include "host/cli/ranks.hpp"
+#include "host/learn/checkpoint/checkpoint.hpp"
 
 #include "host/cli/supervisor.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "host/options/json.hpp"
-#include "host/options/table.hpp"
+#include "host/base/options/json.hpp"
+#include "host/base/options/table.hpp"
 
 namespace credence::cli {
 

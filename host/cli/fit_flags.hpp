@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "host/base/options/option.hpp"
 #include "host/cli/flags.hpp"
-#include "host/options/option.hpp"
 
 namespace credence::cli {
 

@@ -8,7 +8,7 @@
 #include "host/cli/ranks.hpp"
 #include "host/cli/supervisor.hpp"
 #include "host/compute/choose.hpp"
-#include "host/report/structure_text.hpp"
+#include "host/use/report/structure_text.hpp"
 
 namespace credence::cli {
 

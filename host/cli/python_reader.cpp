@@ -12,7 +12,7 @@
 #include <cstring>
 #include <memory>
 
-#include "host/io/other_formats.hpp"
+#include "host/log/read/other_formats.hpp"
 #include "kernels/common/require.hpp"
 
 // The reader writes one line of JSON that describes the frame, and then each array's values as doubles.

@@ -4,7 +4,7 @@
 
 #include "host/cli/console.hpp"
 #include "host/cli/files.hpp"
-#include "host/data/with_columns.hpp"
+#include "host/log/with_columns.hpp"
 
 namespace credence::cli {
 

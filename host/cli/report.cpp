@@ -1,12 +1,12 @@
-#include "host/report/page.hpp"
+#include "host/use/report/page.hpp"
 
 #include <fmt/ranges.h>
+#include "host/base/file/whole_file.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/query_flags.hpp"
-#include "host/file/whole_file.hpp"
 
-#include "host/report/logged.hpp"
+#include "host/use/report/logged.hpp"
 
 namespace credence::cli {
 

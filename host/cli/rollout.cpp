@@ -3,7 +3,7 @@
 #include "host/cli/console.hpp"
 #include "host/cli/query_flags.hpp"
 #include "host/cli/table.hpp"
-#include "host/report/logged.hpp"
+#include "host/use/report/logged.hpp"
 
 namespace credence::cli {
 

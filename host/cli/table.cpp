@@ -3,7 +3,7 @@
 #include <array>
 #include <charconv>
 
-#include "host/file/whole_file.hpp"
+#include "host/base/file/whole_file.hpp"
 
 namespace credence::cli {
 

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/data/names.hpp"
+#include "host/base/options/names.hpp"
 
 // The text of a flag's value as a typed value. Each overload throws InputError, naming the flag.
 namespace credence::cli {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <map>
 
-#include "host/file/whole_file.hpp"
-#include "host/report/calibration_page.hpp"
+#include "host/base/file/whole_file.hpp"
+#include "host/use/report/calibration_page.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/data.hpp"
 #include "python/module/interpreter.hpp"

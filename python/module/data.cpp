@@ -5,9 +5,9 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/shared_ptr.h>
 
-#include "host/data/column_fields.hpp"
-#include "host/io/listing.hpp"
-#include "host/io/read.hpp"
+#include "host/log/column_fields.hpp"
+#include "host/log/read/listing.hpp"
+#include "host/log/read/read.hpp"
 #include "python/module/frames.hpp"
 #include "python/module/interpreter.hpp"
 #include "python/module/module.hpp"

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "host/io/other_formats.hpp"
+#include "host/log/read/other_formats.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/interpreter.hpp"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "host/console/progress_line.hpp"
+#include "host/base/console/progress_line.hpp"
 
 // How long work lives with the interpreter: its lock, its threads and its standard error.
 namespace credence::python {

@@ -1,6 +1,6 @@
 #include "python/module/keywords.hpp"
 
-#include "host/options/table.hpp"
+#include "host/base/options/table.hpp"
 
 namespace credence::python {
 

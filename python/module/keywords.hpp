@@ -12,7 +12,7 @@
 #include <string>
 #include <type_traits>
 
-#include "host/data/names.hpp"
+#include "host/base/options/names.hpp"
 #include "python/module/interpreter.hpp"
 
 namespace credence::python {

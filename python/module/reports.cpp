@@ -1,8 +1,8 @@
 // The command line's HTML report, as a method of both kinds of model.
 #include <nanobind/stl/filesystem.h>
 
-#include "host/file/whole_file.hpp"
-#include "host/report/page.hpp"
+#include "host/base/file/whole_file.hpp"
+#include "host/use/report/page.hpp"
 #include "python/module/logs.hpp"
 #include "python/module/module.hpp"
 #include "python/module/rows.hpp"

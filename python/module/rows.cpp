@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/data/column_fields.hpp"
+#include "host/log/column_fields.hpp"
 
 namespace credence::python {
 

@@ -3,8 +3,8 @@
 
 #include <nanobind/stl/filesystem.h>
 
-#include "host/export/graph.hpp"
-#include "host/file/model_bytes.hpp"
+#include "host/base/file/model_bytes.hpp"
+#include "host/use/export/graph.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/keywords.hpp"
 #include "python/module/module.hpp"

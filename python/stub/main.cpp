@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/options/table.hpp"
+#include "host/base/options/table.hpp"
 
 namespace credence::detail {
 namespace {

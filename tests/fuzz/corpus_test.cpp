@@ -1,4 +1,4 @@
-#include "host/file/whole_file.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/files.hpp"
 

@@ -8,13 +8,13 @@
 #include <array>
 #include <stdexcept>
 
-#include "host/checks/checks.hpp"
-#include "host/checks/transitions.hpp"
-#include "host/file/archive.hpp"
-#include "host/file/descriptor.hpp"
-#include "host/io/array_columns.hpp"
-#include "host/io/npy.hpp"
-#include "host/io/table.hpp"
+#include "host/base/file/archive.hpp"
+#include "host/base/file/descriptor.hpp"
+#include "host/log/checks/checks.hpp"
+#include "host/log/checks/transitions.hpp"
+#include "host/log/read/array_columns.hpp"
+#include "host/log/read/npy.hpp"
+#include "host/log/read/table.hpp"
 
 namespace credence::test {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "host/file/whole_file.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "kernels/common/random.hpp"
 #include "tests/support/files.hpp"
 

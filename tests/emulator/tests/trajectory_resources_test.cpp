@@ -7,7 +7,7 @@
 #include <cmath>
 #include <thread>
 
-#include "host/identify/tasks.hpp"
+#include "host/learn/identify/tasks.hpp"
 #include "kernels/common/random.hpp"
 #include "kernels/cuda/rendezvous.hpp"
 #include "kernels/cuda/trajectories.hpp"

@@ -8,7 +8,8 @@
 
 namespace credence::test {
 
-/// Faults of real logs, from the file to the prediction. tests/host/io tries each check on many more inputs.
+/// Faults of real logs, from the file to the prediction. tests/host/log/read tries each check on many more
+/// inputs.
 class FieldCase : public Cli {
  protected:
   struct Sample {

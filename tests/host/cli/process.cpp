@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "host/file/whole_file.hpp"
+#include "host/base/file/whole_file.hpp"
 
 namespace credence::test {
 

@@ -1,0 +1,208 @@
+#include <credence/limits.hpp>
+#include <credence/planner.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "host/act/action_noise.hpp"
+#include "host/act/scorer.hpp"
+#include "host/act/spaces.hpp"
+#include "host/log/columns.hpp"
+#include "kernels/common/random.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence {
+
+namespace {
+
+/// The first candidates of a round are its mean and the best sequence so far; the rest are drawn.
+constexpr int kKeptCandidates = 2;
+
+void check_planner(const ActionSpace& actions, const PlannerOptions& options) {
+  detail::check_action_space(actions);
+  detail::require(actions.choices == 0,
+                  "planning needs continuous actions; a ValueAgent takes a discrete one");
+  detail::require_range("horizon", options.horizon, 1, limits::kHorizon);
+  detail::require_range("candidates", options.candidates, 2 * kKeptCandidates, limits::kBatch);
+  detail::require_range("elites", options.elites, 2, options.candidates);
+  detail::require(options.rounds >= 1, "rounds is {}; it must be at least 1", options.rounds);
+  detail::require(std::isfinite(options.disagreement_penalty),
+                  "disagreement_penalty is {}; it must be finite", options.disagreement_penalty);
+  detail::require(actions.low.size() * options.horizon * options.candidates <= limits::kWorkValues,
+                  "{} candidates of {} steps are more than {} values", options.candidates, options.horizon,
+                  limits::kWorkValues);
+  detail::check_limits(options);
+}
+
+}  // namespace
+
+// A sequence is horizon × action values.
+struct Planner::Impl {
+  Impl(ActionSpace action_space, PlannerOptions planner_options, std::uint64_t planner_seed)
+      : bounds(std::move(action_space)),
+        options(std::move(planner_options)),
+        seed(planner_seed),
+        action_dim(bounds.low.size()),
+        length(action_dim * options.horizon),
+        middle(length),
+        best(length),
+        mean(length),
+        sd(length),
+        sequences(length * options.candidates),
+        order(options.candidates) {
+    for (std::size_t i = 0; i < length; ++i) {
+      middle[i] = std::midpoint(bounds.low[i % action_dim], bounds.high[i % action_dim]);
+    }
+  }
+
+  std::span<double> sequence(int candidate) {
+    return std::span(sequences).subspan(candidate * length, length);
+  }
+
+  /// Around what is left of the last plan, with its last action held, or around the middle of the bounds.
+  void start_search() {
+    for (std::size_t i = 0; i < length; ++i) {
+      mean[i] = plans == 0 ? middle[i] : best[i + action_dim < length ? i + action_dim : i];
+      sd[i] = bounds.high[i % action_dim] - middle[i];
+    }
+    std::ranges::copy(mean, sequence(1).begin());
+  }
+
+  /// Pairs of candidates take opposite noise, which halves the cost of drawing it. Half of a first round
+  /// starts cold: around the last plan alone, a search would hold a full push for ever and never try its
+  /// opposite.
+  void draw_candidates(detail::Random& random, bool first_round) {
+    std::ranges::copy(mean, sequence(0).begin());
+    for (int candidate = kKeptCandidates; candidate < options.candidates; candidate += 2) {
+      const std::vector<double>& centre = first_round && 2 * candidate > options.candidates ? middle : mean;
+      const std::span<double> plus = sequence(candidate);
+      const std::span<double> minus = sequence(std::min(candidate + 1, options.candidates - 1));
+      for (std::size_t a = 0; a < action_dim; ++a) {
+        double noise = 0;
+        for (std::size_t i = a; i < length; i += action_dim) {
+          noise = i == a ? random.normal() : detail::next_action_noise(noise, random);
+          plus[i] = std::clamp(centre[i] + sd[i] * noise, bounds.low[a], bounds.high[a]);
+          minus[i] = std::clamp(centre[i] - sd[i] * noise, bounds.low[a], bounds.high[a]);
+        }
+      }
+    }
+  }
+
+  /// The best candidates with a finite score, best first. A tie goes to the earlier one, and so to the mean.
+  std::span<const int> find_elites(std::span<const detail::Score> scores) {
+    std::iota(order.begin(), order.end(), 0);
+    const auto end = order.begin() + options.elites;
+    std::partial_sort(order.begin(), end, order.end(), [&](int a, int b) {
+      return scores[a].is_better_than(scores[b]) || (!scores[b].is_better_than(scores[a]) && a < b);
+    });
+    if (!std::isfinite(scores[order[0]].reward)) {
+      throw Error("no plan has a finite score: the model's rollouts diverge, or the reward is not finite");
+    }
+    return {order.begin(),
+            std::find_if(order.begin(), end, [&](int c) { return !std::isfinite(scores[c].reward); })};
+  }
+
+  void fit_to(std::span<const int> elites) {
+    const auto count = static_cast<double>(elites.size());
+    for (std::size_t i = 0; i < length; ++i) {
+      double sum = 0, squares = 0;
+      for (const int elite : elites) sum += sequence(elite)[i];
+      // The mean of values at a bound can round past it.
+      mean[i] = std::clamp(sum / count, bounds.low[i % action_dim], bounds.high[i % action_dim]);
+      for (const int elite : elites) squares += std::pow(sequence(elite)[i] - mean[i], 2);
+      sd[i] = std::sqrt(squares / count);
+    }
+    if (elites[0] != 1) std::ranges::copy(sequence(elites[0]), sequence(1).begin());
+  }
+
+  /// `score()` scores the present sequences.
+  std::span<const double> search(const auto& score) {
+    detail::Random random({seed, detail::Purpose::planner, plans});
+    start_search();
+    for (int round = 0; round < options.rounds; ++round) {
+      draw_candidates(random, round == 0);
+      fit_to(find_elites(score()));
+    }
+    risk = scorer.limits().risk(order[0]);
+    // The search aims at equal shares of the risk, but a plan that divides it in any other way meets the
+    // limits too.
+    meets_limits =
+        scorer.limits().excess(order[0]) == 0 || (options.probability > 0 && risk <= 1 - options.probability);
+    std::ranges::copy(sequence(1), best.begin());
+    ++plans;
+    return std::span(best).first(action_dim);
+  }
+
+  void check_actions(const Columns& columns) const {
+    detail::require(columns.action_choices == 0 && columns.action.size() == action_dim,
+                    "the planner has {} continuous actions, but the model has {}", action_dim,
+                    columns.action_choices == 0 ? columns.action.size() : 0);
+    detail::require(!columns.reward.empty() || options.reward,
+                    "there is no reward to plan for: the model has learned none, and the options give none");
+  }
+
+  ActionSpace bounds;
+  PlannerOptions options;
+  std::uint64_t seed;
+  std::size_t action_dim, length;
+  std::vector<double> middle;
+
+  // All that one plan leaves to the next.
+  std::uint32_t plans = 0;
+  std::vector<double> best;
+
+  double risk = 0;
+  bool meets_limits = true;
+
+  std::vector<double> mean, sd, sequences;
+  std::vector<int> order;
+  detail::Scorer scorer;
+};
+
+Planner::Planner(const ActionSpace& actions, PlannerOptions options, std::uint64_t seed) {
+  check_planner(actions, options);
+  impl_ = std::make_unique<Impl>(actions, std::move(options), seed);
+}
+
+Planner::Planner(Planner&& other) noexcept = default;
+Planner& Planner::operator=(Planner&& other) noexcept = default;
+Planner::~Planner() = default;
+
+std::span<const double> Planner::plan(Draws& draws, std::span<const double> obs,
+                                      std::span<const double> history) {
+  Impl& self = *impl_;
+  const Columns& columns = draws.posterior().columns();
+  self.check_actions(columns);
+  detail::check_values("obs", obs, columns.obs);
+
+  const Rollout rollout{.obs = obs,
+                        .actions = self.sequences,
+                        .candidates = self.options.candidates,
+                        .horizon = self.options.horizon,
+                        .dt = self.options.dt ? std::span(&*self.options.dt, 1) : std::span<double>(),
+                        .history = history};
+  return self.search([&] { return self.scorer.score(draws, rollout, self.options); });
+}
+
+std::span<const double> Planner::plan(const ModelState& now) {
+  Impl& self = *impl_;
+  self.check_actions(now.model().columns());
+  detail::require(self.options.limits.empty() || self.options.probability == 0 || !now.draws().empty(),
+                  "limits need a state with draws, such as ModelState(model, {{.count = 32}})");
+  return self.search([&] { return self.scorer.score(now, self.sequences, self.options); });
+}
+
+bool Planner::meets_limits() const { return impl_->meets_limits; }
+
+double Planner::risk() const { return impl_->risk; }
+
+void Planner::reset() {
+  impl_->plans = 0;
+  impl_->risk = 0;
+  impl_->meets_limits = true;
+}
+
+}  // namespace credence

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <credence/options.hpp>
+
+#include <string>
+#include <vector>
+
+#include "host/model/network/model.hpp"
+
+// Warnings about a fit that will run, but could be better.
+namespace credence::detail {
+
+/// Says when a network is so wide that another estimator would serve much better.
+void advise_on_width(const Network& network, const TrainingOptions& training,
+                     std::vector<std::string>& warnings);
+
+/// Says when new data lies far outside the range that fixed the standardiser.
+void advise_on_range(const Model& model, const ReplayBuffer& data, std::vector<std::string>& warnings);
+
+}  // namespace credence::detail

@@ -1,0 +1,121 @@
+// `fit` and `resume`: the stages of a run, each of which can be stopped after any step.
+#include <credence/learner.hpp>
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "host/compute/cluster.hpp"
+#include "host/learn/fit/stage.hpp"
+#include "host/learn/fit/start.hpp"
+#include "host/log/columns.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence {
+
+namespace {
+
+using detail::Checkpoint;
+using detail::StageName;
+
+std::uint32_t fingerprint(const ReplayBuffer& data) {
+  constexpr std::size_t kValuesAtOnce = 1024;  // zlib is ten times slower on a row alone
+  uLong sum = 0;
+  std::vector<double> values;
+  for (std::size_t index = 0; index < data.size(); ++index) {
+    const Row row = data[index];
+    const std::array<double, 2> tail{row.dt, static_cast<double>(row.position)};
+    for (const auto part : {row.obs, row.action, row.next_obs, row.targets, std::span<const double>(tail)})
+      values.insert(values.end(), part.begin(), part.end());
+    if (values.size() < kValuesAtOnce && index + 1 < data.size()) continue;
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(double));
+    values.clear();
+  }
+  return static_cast<std::uint32_t>(sum);
+}
+
+/// In the order of StageName.
+constexpr std::array kStages{detail::make_search_stage, detail::make_train_stage, detail::make_flow_stage,
+                             detail::make_correction_stage};
+static_assert(kStages.size() == static_cast<std::size_t>(StageName::done));
+
+using Stages = std::span<const std::unique_ptr<detail::Stage>>;
+
+/// Takes the steps that the first of `stages` has left. Returns false if the callback stopped it.
+bool run_stage(detail::Training& training, Stages stages, const ProgressCallback& callback) {
+  detail::Stage& stage = *stages.front();
+  const detail::RunState& run = training.checkpoint().run;
+  Progress& progress = training.progress();
+  do {
+    double ahead = stage.work_ahead(/*begun=*/true);
+    for (const auto& later : stages.subspan(1)) ahead += later->work_ahead(/*begun=*/false);
+    while (run.step < run.steps) {
+      const double steps_left = static_cast<double>(run.steps - run.step) + ahead / stage.step_work();
+      stage.step();
+      progress.stage = names_of(run.stage).at(static_cast<std::size_t>(run.stage));
+      progress.step = run.step;
+      progress.steps = run.steps;
+      progress.fraction = std::lerp(progress.fraction, 1.0, 1 / steps_left);
+      if (callback && !callback(progress)) return false;
+    }
+  } while (!stage.finish());
+  return true;
+}
+
+enum class Entry { begin, resume };
+
+Posterior run_stages(Checkpoint checkpoint, Entry entry, const ReplayBuffer& data, const Compute& compute,
+                     const ProgressCallback& callback) {
+  if (entry == Entry::begin) checkpoint.run.fingerprint = fingerprint(data);
+  detail::require_agreement(compute.cluster, "data", checkpoint.run.fingerprint);
+  detail::require_agreement(compute.cluster, "seed", checkpoint.run.seed);
+  detail::Training training(std::move(checkpoint), compute);
+  training.store(data, 0, data.size(), 0);
+  training.survey(data);
+  if (entry == Entry::begin) training.reopen_linear();
+
+  std::array<std::unique_ptr<detail::Stage>, kStages.size()> stages;
+  std::ranges::transform(kStages, stages.begin(), [&](auto make) { return make(training, data); });
+  detail::RunState& run = training.checkpoint().run;
+  const std::size_t first = entry == Entry::begin ? 0 : static_cast<std::size_t>(run.stage);
+  for (std::size_t index = first; index < stages.size(); ++index) {
+    if (entry == Entry::begin || index > first) {
+      if (!stages.at(index)->begin()) continue;
+      run.stage = static_cast<StageName>(index);
+      run.step = 0;
+    }
+    if (!run_stage(training, Stages(stages).subspan(index), callback)) return training.snapshot();
+  }
+  run.stage = StageName::done;
+  return training.snapshot();
+}
+
+}  // namespace
+
+Posterior fit(const ReplayBuffer& data, const FitOptions& options, const ProgressCallback& callback) {
+  // A stated prior is one on the weights of the columns themselves, which mixing them would change.
+  const auto scaling = options.training.prior_sd ? detail::Scaling::columns : detail::Scaling::decorrelate;
+  return run_stages(detail::fresh_checkpoint(data, options, scaling), Entry::begin, data, options.compute,
+                    callback);
+}
+
+Posterior fit(const Start& start, const ReplayBuffer& data, const TrainingOptions& training,
+              std::uint64_t seed, const Compute& compute, const ProgressCallback& callback) {
+  return run_stages(detail::continued_checkpoint(start, data, training, seed), Entry::begin, data, compute,
+                    callback);
+}
+
+Posterior resume(const Posterior& stopped, const ReplayBuffer& data, const Compute& compute,
+                 const ProgressCallback& callback) {
+  const Checkpoint& checkpoint = detail::checkpoint_of(stopped);
+  detail::require(checkpoint.run.stage != StageName::done, "the fit is finished: there is nothing to resume");
+  detail::require_same_shape(stopped.columns(), data.columns());
+  detail::require(data.size() == checkpoint.run.rows && fingerprint(data) == checkpoint.run.fingerprint,
+                  "resuming needs the same data: the fit began on {} rows, which differ from these {}",
+                  checkpoint.run.rows, data.size());
+  return run_stages(checkpoint, Entry::resume, data, compute, callback);
+}
+
+}  // namespace credence

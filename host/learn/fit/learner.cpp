@@ -1,0 +1,162 @@
+#include <credence/learner.hpp>
+
+#include <mutex>
+#include <optional>
+
+#include "host/base/options/table.hpp"
+#include "host/compute/select.hpp"
+#include "host/learn/checkpoint/training_options.hpp"
+#include "host/learn/fit/inbox.hpp"
+#include "host/learn/fit/start.hpp"
+#include "host/learn/fit/training.hpp"
+#include "host/log/columns.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence {
+
+namespace {
+
+/// Gives a warning for each option that was stated and cannot be obeyed.
+std::vector<std::string> drop_what_needs_a_fit(TrainingOptions& training) {
+  std::vector<std::string> warnings;
+  if (training.steps) {
+    warnings.push_back(fmt::format(
+        "a Learner does not use the option steps ({}): each call of train has its own", *training.steps));
+  }
+  if (training.correction_horizon.value_or(0) != 0) {
+    warnings.push_back(
+        fmt::format("a Learner does not use the option correction_horizon ({}): only fit corrects rollouts",
+                    *training.correction_horizon));
+  }
+  training.steps.reset();
+  training.correction_horizon = 0;
+  return warnings;
+}
+
+}  // namespace
+
+struct Learner::Impl {
+  Impl(ReplayBuffer rows, FitOptions fit_options, std::optional<Start> from)
+      : columns(rows.columns()),
+        inbox(rows),
+        data(std::move(rows)),
+        options(std::move(fit_options)),
+        start(std::move(from)) {
+    detail::resolve_small_job(options.compute);  // refuses a bad one now; the first rows settle `automatic`
+    warnings = drop_what_needs_a_fit(options.training);
+    detail::with_defaults(options.training, start ? detail::state_of(start->posterior).model
+                                                  : detail::Model(columns, options.model));
+    if (start) published = start->posterior;
+    if (!data.empty()) begin();
+  }
+
+  /// The first rows fix the standardiser. They show too little of how the inputs go together to decorrelate
+  /// them.
+  void begin() {
+    detail::Checkpoint checkpoint =
+        start ? detail::continued_checkpoint(*start, data, options.training, options.seed)
+              : detail::fresh_checkpoint(data, options, detail::Scaling::columns);
+    detail::RunState& run = checkpoint.run;
+    detail::require(run.stated.family != Family::flow, "a Learner cannot train the flow family: use fit");
+    run.warnings.insert(run.warnings.end(), warnings.begin(), warnings.end());
+    detail::begin_training(checkpoint, data, detail::Extent::first_rows);
+    run.stage = detail::StageName::done;  // a learner's posterior is whole after any step
+    training.emplace(std::move(checkpoint), options.compute);
+    training->store(data, 0, data.size(), 0);
+    stored = data.size();
+    publish();
+  }
+
+  /// The device holds the rows in a ring of the buffer's capacity.
+  void take_new_rows() {
+    inbox.deliver(data, [&] {
+      if (!training) return;
+      training->store(data, data.size() - 1, 1, data.capacity() > 0 ? stored % data.capacity() : stored);
+      ++stored;
+    });
+    if (!training) begin();
+    training->checkpoint().run.rows = data.size();
+  }
+
+  void publish() {
+    std::optional<Posterior> snapshot = training->snapshot();
+    const std::scoped_lock lock(published_mutex);
+    published.swap(snapshot);
+  }
+
+  const Columns columns;
+  detail::Inbox inbox;
+  mutable std::mutex published_mutex;
+  std::optional<Posterior> published;
+
+  // The rest belongs to the thread that trains.
+  ReplayBuffer data;
+  FitOptions options;
+  std::optional<Start> start;
+  std::vector<std::string> warnings;
+  std::optional<detail::Training> training;
+  std::size_t stored = 0;
+  std::size_t longest_run = start ? SIZE_MAX : 0;
+};
+
+Learner::Learner(ReplayBuffer data, const FitOptions& options)
+    : impl_(std::make_unique<Impl>(std::move(data), options, std::nullopt)) {}
+
+Learner::Learner(const Start& start, ReplayBuffer data, const TrainingOptions& training, std::uint64_t seed,
+                 const Compute& compute)
+    : impl_(std::make_unique<Impl>(std::move(data), FitOptions{{}, training, seed, compute}, start)) {}
+
+Learner::Learner(Learner&& other) noexcept = default;
+Learner& Learner::operator=(Learner&& other) noexcept = default;
+Learner::~Learner() = default;
+
+void Learner::append(const Transition& transition) {
+  impl_->inbox.add(detail::checked_row(impl_->columns, transition));
+}
+
+void Learner::append(std::span<const double> inputs, std::span<const double> targets) {
+  impl_->inbox.add(detail::checked_row(impl_->columns, inputs, targets));
+}
+
+void Learner::append(const ReplayBuffer& rows) {
+  detail::require_same_shape(impl_->columns, rows.columns());
+  impl_->inbox.add(rows);
+}
+
+void Learner::end_episode() { impl_->inbox.end_episode(); }
+
+void Learner::train(std::size_t steps, const ProgressCallback& callback) {
+  detail::require(steps >= 1 && steps <= detail::kMostSteps, "steps is {}; it must be from 1 to {}", steps,
+                  detail::kMostSteps);
+  impl_->take_new_rows();
+  detail::Training& training = *impl_->training;
+  training.survey(impl_->data);
+  training.reopen_linear();
+  detail::RunState& run = training.checkpoint().run;
+  run.step = 0;
+  run.steps = steps;
+  run.evaluations = 0;
+  Progress& progress = training.progress();
+  progress.stage = "train";
+  progress.steps = steps;
+  while (run.step < steps) {
+    impl_->take_new_rows();
+    training.step({}, impl_->longest_run);
+    run.chosen_steps = run.step;
+    progress.step = run.step;
+    progress.fraction = static_cast<double>(run.step) / static_cast<double>(steps);
+    if (callback && !callback(progress)) break;
+  }
+  impl_->longest_run = std::max(impl_->longest_run, run.step);
+  impl_->publish();
+}
+
+Posterior Learner::posterior() const {
+  const std::scoped_lock lock(impl_->published_mutex);
+  detail::require(impl_->published.has_value(), "the learner has no posterior yet: append rows and train");
+  return *impl_->published;
+}
+
+std::size_t Learner::rows() const { return impl_->inbox.rows(); }
+
+}  // namespace credence

@@ -1,0 +1,213 @@
+#include "host/learn/fit/training.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/base/options/table.hpp"
+#include "host/compute/choose.hpp"
+#include "host/learn/checkpoint/training_options.hpp"
+#include "host/learn/fit/reopen.hpp"
+#include "host/learn/optimizer/learning_rate.hpp"
+#include "host/log/history.hpp"
+#include "kernels/common/random.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence::detail {
+
+namespace {
+
+constexpr std::size_t kStoreChunk = 4096;
+constexpr std::size_t kHostRows = 4096;
+/// A run of this many steps recovers from its peak learning rate, however well the model fitted before it.
+constexpr std::size_t kSettlingSteps = 1000;
+constexpr std::size_t kCurvePoints = 200;
+constexpr std::size_t kStepsBetweenReports = 50;  // the ELBO's KL term costs as much as a small step
+
+/// Settles `automatic` by the size of a step, and notes the outcome in the run.
+Compute choose_for(Checkpoint& checkpoint, const Compute& compute) {
+  RunState& run = checkpoint.run;
+  const Model& model = checkpoint.posterior.model;
+  const Network& network = model.network;
+  const TrialShape shape{.inputs = network.inputs,
+                         .hidden = model.options.hidden,
+                         .outputs = network.outputs,
+                         .activation = network.activation,
+                         .likelihood = network.likelihood,
+                         .noise = network.noise,
+                         .components = *run.stated.components,
+                         .particles = *run.stated.particles,
+                         .rows = static_cast<int>(std::min<std::size_t>(*run.stated.batch, run.rows))};
+  const double steps = run.stated.steps ? static_cast<double>(*run.stated.steps) : HUGE_VAL;
+  // Each group's back end stores the rows.
+  const BackendChoice choice = choose_backend(
+      compute, training_workload(shape, *run.stated.estimator, run.rows * checkpoint.training.size(), steps));
+  if (!choice.warning.empty() && std::ranges::count(run.warnings, choice.warning) == 0)
+    run.warnings.push_back(choice.warning);
+  run.backend = choice.compute.backend;
+  return choice.compute;
+}
+
+}  // namespace
+
+Training::Training(Checkpoint checkpoint, const Compute& compute)
+    : checkpoint_(std::move(checkpoint)),
+      compute_(choose_for(checkpoint_, compute)),
+      progress_{.posterior = [this] { return snapshot(); }} {
+  for (const Model& model : group_models(checkpoint_.posterior.model))
+    trainers_.push_back(make_trainer(model));
+  // A fit may be resumed in a stage that has no ELBO of its own.
+  if (!checkpoint_.run.curve.empty()) progress_.elbo = checkpoint_.run.curve.back().elbo;
+}
+
+GroupTrainer Training::make_trainer(const Model& model) const {
+  const TrainingOptions& stated = checkpoint_.run.stated;
+  const bool has_pseudo_rows = stated.prior == Prior::max_entropy && model.network.depth > 0;
+  return {model, *stated.optimizer, compute_, has_pseudo_rows ? kPseudoRows : 0};
+}
+
+void Training::encode(const ReplayBuffer& data, std::size_t first, std::size_t count, const auto& use) {
+  for (std::size_t done = 0; done < count; done += kStoreChunk) {
+    encoded_.inputs.clear();
+    encoded_.targets.clear();
+    for (std::size_t i = done; i < std::min(done + kStoreChunk, count); ++i)
+      checkpoint_.posterior.model.transform.encode(data, first + i, encoded_, work_);
+    use(done);
+  }
+}
+
+void Training::store(const ReplayBuffer& data, std::size_t first, std::size_t count, std::size_t slot) {
+  const Network& network = checkpoint_.posterior.model.network;
+  encode(data, first, count, [&](std::size_t done) {
+    for (GroupTrainer& trainer : trainers_) trainer.write_rows(slot + done, encoded_);
+    input_box_.include(encoded_.inputs, network.inputs);
+    target_box_.include(encoded_.targets, network.outputs);
+  });
+  for (std::size_t i = 0; i < count; ++i) {
+    saturation_.include(data[first + i]);
+    checkpoint_.posterior.model.transform.note_variation(data[first + i]);
+  }
+  note_extremes();
+}
+
+void Training::set_hidden(const std::vector<int>& hidden, const ReplayBuffer& data) {
+  Model& model = checkpoint_.posterior.model;
+  model = with_hidden(model, hidden);
+  networks() = make_trainer(model);
+  encode(data, 0, data.size(), [&](std::size_t done) { networks().write_rows(done, encoded_); });
+  survey(data);
+}
+
+void Training::note_extremes() {
+  Model& model = checkpoint_.posterior.model;
+  for (int j = 0; model.options.saturate && j < model.transform.obs(); ++j) {
+    if (!model.transform.is_angle(j) && !model.transform.is_attitude(j))
+      model.saturation[j] = saturation_.of(j);
+  }
+  Standardiser& standardiser = model.transform.standardiser;
+  for (std::size_t j = 0; j < target_box_.low.size(); ++j) {
+    standardiser.target_range[j] =
+        std::max<double>(standardiser.target_range[j], target_box_.high[j] - target_box_.low[j]);
+  }
+}
+
+void Training::survey(const ReplayBuffer& data) {
+  // Shuffled, so that any window of it stands for all the data.
+  std::vector<std::uint32_t>& indices = sample_.indices;
+  indices.resize(std::min(data.size(), kHostRows));
+  Random random({checkpoint_.run.seed, Purpose::split});
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    indices[i] = spread_row(i, indices.size(), data.size());
+    std::swap(indices[i], indices[random.below(i + 1)]);
+  }
+  sample_.rows.inputs.clear();
+  sample_.rows.targets.clear();
+  for (const std::uint32_t row : indices)
+    checkpoint_.posterior.model.transform.encode(data, row, sample_.rows, work_);
+  if (checkpoint_.run.stated.prior == Prior::max_entropy) {
+    networks().write_pseudo_rows(
+        make_pseudo_rows(input_box_, target_box_, sample_.rows.inputs, checkpoint_.run.seed));
+  }
+}
+
+void Training::reopen_linear() {
+  for (std::size_t g = 0; g < trainers_.size(); ++g) {
+    Group& group = checkpoint_.posterior.groups[g];
+    if (group.network.depth == 0 && group.size() > 0)
+      detail::reopen_linear(sample_.rows, group, checkpoint_.training[g]);
+  }
+}
+
+void Training::step(std::span<const Fold> folds, std::size_t longest_run) {
+  RunState& run = checkpoint_.run;
+  const double factor = run.stated.schedule({run.step, run.steps, run.rows});
+  // Weights that are their own prior begin where they should be, as if after many steps.
+  const std::size_t before =
+      run.origin_is_prior ? kMostSteps : checkpoint_.training[kNetworks].step - run.step;
+  const std::size_t settled = std::min({before, longest_run, kSettlingSteps});
+  run.learning_rate =
+      peak_learning_rate(run.stated, before + run.steps,
+                         static_cast<double>(run.steps) / static_cast<double>(std::max(settled, run.steps)));
+  for (std::size_t g = 0; g < trainers_.size(); ++g) {
+    // A linear model needs few steps, so it joins each run for its last.
+    const std::size_t steps = g == kNetworks ? run.steps : std::min(run.steps, short_run_steps(run.stated));
+    const std::size_t waited = run.steps - steps;
+    if (run.step < waited) continue;
+    run.evaluations += trainers_[g].prepare_step(
+        checkpoint_.posterior.groups[g], checkpoint_.training[g],
+        {run, folds, sample_, rate_share(run.step - waited, steps, *run.stated.optimizer),
+         g == kNetworks ? factor : 1, steps});
+  }
+  GroupTrainer::step_together(trainers_);
+  record(factor);
+}
+
+double Training::penalty() {
+  const Group& group = checkpoint_.posterior.groups[kNetworks];
+  const GroupTraining& state = checkpoint_.training[kNetworks];
+  return networks().trainer().weighted_kl(group.q, state.prior, state.temperature) /
+         (group.size() * static_cast<double>(checkpoint_.run.rows));
+}
+
+double Training::gradient_variance() {
+  return networks().trainer().gradient_variance(checkpoint_.posterior.groups[kNetworks].q,
+                                                checkpoint_.training[kNetworks]) /
+         std::pow(networks().batch_rows(), 2);
+}
+
+void Training::record(double factor) {
+  RunState& run = checkpoint_.run;
+  const double log_likelihood =
+      networks().log_likelihood() - checkpoint_.posterior.model.transform.log_units(0);
+  if (run.step == 0) {
+    run.curve.clear();
+    run.curve.reserve(kCurvePoints + 1);
+    run.first = {0, log_likelihood - penalty(), log_likelihood};
+  }
+  ++run.step;
+  run.log_likelihood +=
+      (log_likelihood - run.log_likelihood) / static_cast<double>(std::min(run.step, kStepsBetweenReports));
+
+  const std::size_t spacing =
+      std::max((run.steps + kCurvePoints - 1) / kCurvePoints, kStepsBetweenReports / 5);
+  const bool on_curve = run.step == run.steps || run.step % spacing == 0;
+  if (on_curve || run.step % kStepsBetweenReports == 1 || progress_.step == 0) {
+    progress_.elbo = run.log_likelihood - factor * penalty();
+    progress_.gradient_variance = gradient_variance();
+  }
+  if (on_curve) run.curve.push_back({run.step, progress_.elbo, run.log_likelihood});
+
+  progress_.temperature = factor * run.chosen_temperature;
+}
+
+// Adam's steps are bounded, so a learning rate far too high can wreck a model without any value overflowing.
+void Training::require_no_divergence() {
+  const RunState& run = checkpoint_.run;
+  const double factor = run.stated.schedule({run.steps, run.steps, run.rows});
+  const double first = run.first.log_likelihood + factor * (run.first.elbo - run.first.log_likelihood);
+  const double last = run.log_likelihood - factor * penalty();
+  if (last >= first - 10 * checkpoint_.posterior.model.network.outputs) return;
+  throw Error(fmt::format(
+      "the fit diverged: its ELBO a row fell from {:.4g} to {:.4g}. Try a lower learning rate", first, last));
+}
+
+}  // namespace credence::detail

@@ -1,0 +1,117 @@
+#include "host/learn/fit/weight_plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace credence::detail {
+
+namespace {
+
+// These factors were chosen on training rows of the UCI sets (`bench_uci --inner`). A weight's prior sd is
+// its factor over √fan-in and over the size of what it reads, so that the unit's prior sd is the factor.
+constexpr double kHiddenPriorSd = 3;
+constexpr double kPathPriorSd = 3;   ///< in root mean squares of the target, for each weight
+constexpr double kMeanPriorSd = 2;   ///< in residuals of the linear fit
+constexpr double kScalePriorSd = 1;  ///< in logarithms of the noise scale; so is the next
+constexpr double kScaleBiasPriorSd = 2;
+constexpr double kMeanStartSd =
+    0.1;  ///< in residuals of the linear fit, so that the start is nearly that fit
+/// Over √fan-in: the optimiser moves every weight at once, so a unit with many inputs would move further.
+constexpr double kHiddenStepScale = 8;
+constexpr double kMostHiddenStepScale = 3;
+constexpr double kMeanStepScale = 0.3;  ///< in residuals of the linear fit
+constexpr double kScaleStepScale = 0.2;
+/// The least share of a target's sd that the hidden layers are expected to add to the linear path.
+constexpr double kLeastHiddenShare = 0.03;
+/// The least share of it at which the noise starts, while rows are yet to come.
+constexpr double kLeastGrowingNoise = 0.1;
+/// Four prior sds of a hidden unit's sum, so that no row of the data switches the unit on.
+constexpr double kSwitchedOffBias = -4 * kHiddenPriorSd;
+
+/// What a weight reads, and the unit that it feeds.
+struct Link {
+  const Layer& layer;
+  int unit;
+  bool bias;
+  int input;  ///< the network input that it reads, counting the bias as the last; negative for a hidden unit
+  double size;  ///< the root mean square of what it reads
+};
+
+WeightPlan plan_hidden_weight(const Link& link, Prior prior) {
+  const double root_fan_in = std::sqrt(std::max(link.layer.fan_in(), 1));
+  const double step_scale = std::min(kMostHiddenStepScale, kHiddenStepScale / root_fan_in);
+  // Under the max-entropy prior some units start switched off on all the data, and so are free to serve far
+  // from it. Any other unit is held in place by the precise rows, whose gradients drown those of the
+  // pseudo-rows.
+  const double bias = prior == Prior::max_entropy && link.unit % 3 == 1 ? kSwitchedOffBias : 0;
+  if (link.bias)
+    return {
+        .start = bias, .spread = 1, .step_scale = step_scale, .prior_mean = bias, .prior_sd = kHiddenPriorSd};
+  const double unit = 1 / (link.size * root_fan_in);
+  return {.spread = unit, .step_scale = step_scale / link.size, .prior_sd = kHiddenPriorSd * unit};
+}
+
+/// `noise` is the known scale, or 0.
+WeightPlan plan_mean_weight(const Link& link, const LinearFit& fit, const Network& network,
+                            double least_share, double noise) {
+  const double remainder =
+      std::max({fit.residual_sd[link.unit], least_share * fit.target_sd[link.unit], noise});
+  const double step_scale = (network.depth == 0 ? 1 : kMeanStepScale) * remainder / link.size;
+  if (link.input >= 0) {
+    return {.start = fit.weights[link.input * network.outputs + link.unit],
+            .step_scale = step_scale,
+            .prior_sd = kPathPriorSd * fit.target_rms[link.unit] / link.size};
+  }
+  const double unit = remainder / std::sqrt(link.layer.previous);
+  return {.spread = kMeanStartSd * unit, .step_scale = step_scale, .prior_sd = kMeanPriorSd * unit};
+}
+
+WeightPlan plan_scale_weight(const Link& link, const LinearFit& fit, double least_share) {
+  const double log_residual =
+      std::log(std::max(fit.residual_sd[link.unit], least_share * fit.target_sd[link.unit]));
+  if (link.bias) return {.start = log_residual, .prior_mean = log_residual, .prior_sd = kScaleBiasPriorSd};
+  return {.step_scale = kScaleStepScale / link.size,
+          .prior_sd = kScalePriorSd / (link.size * std::sqrt(link.layer.fan_in()))};
+}
+
+}  // namespace
+
+std::vector<WeightPlan> plan_weights(const Model& model, const TrainingOptions& training,
+                                     const LinearFit& fit, Extent extent) {
+  const Network& network = model.network;
+  const std::vector<float> known_log_scale = model.known_log_scale();
+  // The hidden layers must add what the linear path leaves. That may be all of a target: rows yet to come can
+  // be far less linear than the first, and under the max-entropy prior they must undo the path far from the
+  // data.
+  const bool is_growing = extent == Extent::first_rows && network.depth > 0;
+  const double least_share = network.depth == 0                                   ? 0
+                             : is_growing || training.prior == Prior::max_entropy ? 1
+                                                                                  : kLeastHiddenShare;
+  std::vector<WeightPlan> plans;
+  for (int l = 0; l < network.layer_count(); ++l) {
+    const Layer& layer = network.layers[l];
+    for (int at = 0; at < layer.weights(); ++at) {
+      const int k = at / layer.units, unit = at % layer.units;
+      const bool bias = k == layer.fan_in();
+      const int input = l == 0 || network.depth == 0 ? k : k - layer.previous;
+      const Link link{layer, unit, bias, input, bias || input < 0 ? 1 : fit.input_rms[input]};
+      if (l == network.depth) {
+        const double noise = known_log_scale.empty() ? 0 : std::exp(known_log_scale[unit]);
+        plans.push_back(plan_mean_weight(link, fit, network, least_share, noise));
+      } else {
+        plans.push_back(l < network.depth
+                            ? plan_hidden_weight(link, *training.prior)
+                            : plan_scale_weight(link, fit, is_growing ? kLeastGrowingNoise : 0));
+      }
+    }
+  }
+  if (training.prior != Prior::uniform && !training.prior_sd) return plans;
+  for (WeightPlan& plan : plans) {
+    plan.prior_mean = 0;
+    plan.prior_sd = training.prior_sd.value_or(std::numeric_limits<double>::infinity());
+  }
+  return plans;
+}
+
+}  // namespace credence::detail

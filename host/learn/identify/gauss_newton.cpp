@@ -1,0 +1,137 @@
+#include "host/learn/identify/gauss_newton.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "host/base/algebra/dense.hpp"
+
+namespace credence::detail {
+
+namespace {
+
+/// The longest and the shortest that a probe may be along an axis that the data leaves open, in the trust
+/// region's units. Longer ones would measure the residuals' bend, and shorter ones their rounding.
+constexpr double kLongestProbe = 1e-2;
+constexpr double kShortestProbe = 1e-4;
+/// Before anything is known of q, each probe moves one weight by this much.
+constexpr double kFirstProbe = 1e-3;
+/// The share of the trust region that a probe may span, and that of the last step over which the bend is
+/// measured.
+constexpr double kTrustShare = 0.1, kBendReach = 0.5;
+/// Added to the Gram matrix's diagonal, as a share of it: more than single precision can lose of it.
+constexpr double kGramJitter = 1e-5;
+constexpr std::array kDampingFactors{1.0 / 16, 1.0 / 4, 1.0, 4.0, 32.0};
+constexpr std::array kMomenta{0.3, 1.0};
+constexpr double kFlatLoss = 0.01;  // in nats
+constexpr double kLeastDamping = 1e-2, kMostDamping = 1e14;
+
+Eigen::Map<const Vector> as_vector(std::span<const double> values) {
+  return {values.data(), std::ssize(values)};
+}
+
+}  // namespace
+
+std::vector<double> GaussNewton::particles() const {
+  const auto size = std::ssize(theta_);
+  std::vector<double> values(size * (size + 1));
+  Eigen::Map<Matrix> all(values.data(), size, size + 1);
+  all.rightCols(size) =
+      solve_transposed(Eigen::Map<const Matrix>(factor_.data(), size, size), Matrix::Identity(size, size));
+  all.colwise() += as_vector(theta_);
+  return values;
+}
+
+/// What one batch of particles tells of the loss about θ.
+struct GaussNewton::Quadratic {
+  Matrix curvature;  ///< JᵀJ
+  Vector gradient;   ///< of the whole loss
+  Vector bend;       ///< Jᵀ times the second derivative of the residuals along the last step
+};
+
+double GaussNewton::step(Residuals& residuals, const StepPrior& prior, double probe) {
+  const auto size = std::ssize(theta_);
+  const auto precision = as_vector(prior.precision);
+  factor_.resize(size * size);
+  last_step_.resize(size);
+  Eigen::Map<Matrix> factor(factor_.data(), size, size);
+  if (steps_++ == 0) factor.diagonal() = as_vector(prior.stiffness).cwiseSqrt() / kFirstProbe;
+
+  // Two more particles, to either side along the last step, measure the bend.
+  std::vector<double> batch = particles();
+  for (const double sign : {kBendReach, -kBendReach}) {
+    for (std::ptrdiff_t i = 0; i < size; ++i) batch.push_back(theta_[i] + sign * last_step_[i]);
+  }
+  const std::vector<double> sums = residuals.gram(batch);
+  const Eigen::Map<const Matrix> gram(sums.data(), size + 3, size + 3);
+
+  // D = J C⁻ᵀ, so JᵀJ = C DᵀD Cᵀ and Jᵀr = C Dᵀr.
+  Matrix responses = gram.block(1, 1, size, size);
+  responses.diagonal() *= 1 + kGramJitter;
+  const Matrix half = (factor.triangularView<Eigen::Lower>() * responses).transpose();
+  const Vector second_difference = (gram.col(size + 1) + gram.col(size + 2)).segment(1, size);
+  const Quadratic model{factor.triangularView<Eigen::Lower>() * half,
+                        factor * gram.col(0).segment(1, size) +
+                            precision.cwiseProduct(as_vector(theta_) - as_vector(prior.mean)),
+                        factor * second_difference / (kBendReach * kBendReach)};
+
+  const double gain = line_search(residuals, prior, model);
+
+  // The next probes are the axes of q, cut short where they would leave the trust region.
+  const double open_length = std::clamp(kTrustShare / std::sqrt(1 + damping_), kShortestProbe, kLongestProbe);
+  Matrix next = model.curvature / (probe * probe);
+  next.diagonal() += as_vector(prior.stiffness) / (open_length * open_length);
+  const Cholesky axes(next);
+  if (next.allFinite() && axes.is_positive) factor = axes.lower;
+  return gain;
+}
+
+double GaussNewton::line_search(Residuals& residuals, const StepPrior& prior, const Quadratic& model) {
+  const auto size = std::ssize(theta_);
+  const auto precision = as_vector(prior.precision);
+  const auto stiffness = as_vector(prior.stiffness);
+  const auto last = as_vector(last_step_);
+  std::vector<double> trials = theta_, dampings{damping_ * kDampingFactors.back()};
+  for (const double factor : kDampingFactors) {
+    Matrix damped = model.curvature;
+    damped.diagonal() += precision + factor * damping_ * stiffness;
+    const Cholesky solver(std::move(damped));
+    if (!solver.is_positive) continue;
+    const Vector velocity = -solver.solve_vector(model.gradient),
+                 acceleration = -solver.solve_vector(model.bend);
+    const auto offer = [&](const Vector& step) {
+      if (!step.cast<float>().allFinite()) return;
+      for (std::ptrdiff_t i = 0; i < size; ++i) trials.push_back(theta_[i] + step[i]);
+      dampings.push_back(factor * damping_);
+    };
+    offer(velocity / 2);
+    offer(velocity);
+    // In a long curved valley, successive steps point the same way. Geodesic acceleration (Transtrum and
+    // Sethna, 2012) bends that part of a step along the valley.
+    if (last.isZero(0)) continue;
+    const double along = velocity.dot(stiffness.cwiseProduct(last)) / last.cwiseAbs2().dot(stiffness);
+    for (const double momentum : kMomenta) {
+      offer(velocity + momentum * last + std::pow(along + momentum, 2) / 2 * acceleration);
+    }
+  }
+
+  std::vector<double> losses = residuals.squares(trials);
+  std::size_t best = 0;
+  for (std::size_t k = 0; k < losses.size(); ++k) {
+    const Vector offset = as_vector(std::span(trials).subspan(k * size, size)) - as_vector(prior.mean);
+    losses[k] = (losses[k] + offset.cwiseAbs2().dot(precision)) / 2;
+    if (losses[k] < losses[best]) best = k;
+  }
+  for (std::ptrdiff_t i = 0; i < size; ++i) {
+    last_step_[i] = trials[best * size + i] - theta_[i];
+    theta_[i] = trials[best * size + i];
+  }
+  // At the mode no trial gains, but that is no reason to trust the quadratic less.
+  const bool is_flat =
+      std::ranges::all_of(losses, [&](double loss) { return std::abs(loss - losses[0]) < kFlatLoss; });
+  damping_ =
+      std::clamp(is_flat ? damping_ * kDampingFactors.front() : dampings[best], kLeastDamping, kMostDamping);
+  return best == 0 ? 0 : losses[0] - losses[best];
+}
+
+}  // namespace credence::detail

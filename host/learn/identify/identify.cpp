@@ -1,0 +1,182 @@
+#include <credence/identify.hpp>
+
+#include <algorithm>
+#include <utility>
+
+#include "host/base/statistics.hpp"
+#include "host/compute/choose.hpp"
+#include "host/compute/cluster.hpp"
+#include "host/compute/select.hpp"
+#include "host/learn/identify/noise.hpp"
+#include "host/learn/identify/search.hpp"
+#include "host/model/state_space/identified.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence {
+
+namespace detail {
+namespace {
+
+/// An error of this share of an observation's sd leaves half of its variance unexplained.
+constexpr double kPoorError = 0.707;
+
+ModelStructure describe(const Contender& contender) {
+  const Structure structure = contender.structure();
+  return {structure.states,
+          structure.hidden,
+          structure.integrators,
+          structure.delays,
+          structure.measured,
+          structure.form != Form::general,
+          structure.form == Form::odd,
+          static_cast<std::size_t>(contender.shape().weights()),
+          contender.error()};
+}
+
+Problem pose(const Log& log, const IdentifyOptions& options) {
+  Problem problem{.units = measure_units(log, options.angles, options.degrees)};
+  problem.record = make_record(log, problem.units);
+  problem.warm_up = choose_warm_up(problem.record);
+  return problem;
+}
+
+/// One call of `identify` or `resume`.
+class Identification {
+ public:
+  Identification(const Log& log, const IdentifyOptions& options, const Problem& problem, Journal journal,
+                 const IdentifyCallback& callback)
+      : columns_(log.columns),
+        options_(options),
+        choice_(choose_backend(options.compute,
+                               identification_workload(problem.record.rows(), problem.record.ports.inputs,
+                                                       problem.record.ports.outputs))),
+        problem_(problem),
+        fingerprint_(problem.record.fingerprint()),
+        callback_(callback),
+        runner_(problem, choice_.compute, std::move(journal),
+                [this](std::size_t done, std::size_t count) { return report(1.0 * done / count); }),
+        search_(problem, {options.states, options.hidden, options.seed}, runner_) {
+    require(!choice_.compute.tf32,
+            "identify cannot use tf32: it measures differences that tf32 would round away");
+    require_agreement(choice_.compute.cluster, "log", fingerprint_);
+    require_agreement(choice_.compute.cluster, "seed", options.seed);
+    require_agreement(choice_.compute.cluster, "options",
+                      (options.states.value_or(-1) + 1) << 16 | (options.hidden.value_or(-1) + 1));
+    require_agreement(choice_.compute.cluster, "checkpoint", runner_.journal().size());
+    options_.compute = {};
+    columns_.reward.clear();
+  }
+
+  StateSpaceModel run() {
+    try {
+      search_.run();
+    } catch (const Stopped&) {
+      return checkpoint();
+    }
+    Identified model = outline();
+    const std::unique_ptr<TrajectoryBackend> backend = make_trajectory_backend(choice_.compute);
+    model.mixture = calibrated_mixture(problem_, search_.finalists(), *backend);
+    if (model.summary.chosen.hidden > 0)
+      model.linear = calibrated_mixture(problem_, search_.linear_finalists(), *backend);
+    model.summary.components = model.mixture.components.size();
+    model.summary.warnings = warnings();
+    return make_model(std::move(model));
+  }
+
+ private:
+  bool report(double of_round) {
+    const Contender* leader = search_.standings().leader();
+    return leader == nullptr || !callback_ ||
+           callback_({search_.stage(), search_.fraction(of_round), describe(*leader),
+                      [this] { return checkpoint(); }});
+  }
+
+  /// All but the mixtures.
+  [[nodiscard]] Identified outline() const {
+    const Standings& standings = search_.standings();
+    Identified model{.columns = columns_,
+                     .options = options_,
+                     .summary = {.chosen = describe(*standings.leader()),
+                                 .warm_up = problem_.warm_up,
+                                 .rows = problem_.record.rows(),
+                                 .evaluations = static_cast<std::uint64_t>(search_.evaluations()),
+                                 .usual_dt = problem_.units.usual_dt},
+                     .units = problem_.units,
+                     .linear_structure = describe(*standings.best_linear())};
+    for (const Contender& contender : standings.all()) model.summary.tried.push_back(describe(contender));
+    return model;
+  }
+
+  [[nodiscard]] StateSpaceModel checkpoint() const {
+    Identified model = outline();
+    const Standings& standings = search_.standings();
+    model.mixture = mixture_of(standings.best_starts(*standings.leader(), 1));
+    if (model.summary.chosen.hidden > 0)
+      model.linear = mixture_of(standings.best_starts(*standings.best_linear(), 1));
+    model.summary.components = model.mixture.components.size();
+    model.summary.finished = false;
+    model.checkpoint = {.fingerprint = fingerprint_, .journal = runner_.journal()};
+    return make_model(std::move(model));
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> all;
+    if (!choice_.warning.empty()) all.push_back(choice_.warning);
+    const std::vector<Candidate>& blind = search_.finalists().blind;
+    for (int j = 0; j < problem_.record.ports.outputs; ++j) {
+      std::vector<double> errors(blind.size());
+      std::ranges::transform(blind, errors.begin(),
+                             [&](const Candidate& start) { return start.longest_error[j]; });
+      if (const double error = median(errors); error > kPoorError) {
+        all.push_back(fmt::format(
+            "no model that was tried simulates '{}' on held-out rows: the chosen one misses by {:.0f}% of "
+            "its standard deviation. An input may be missing, the noise may be that large, or the system "
+            "may be unstable or chaotic; 'eval --horizon' shows how far ahead it can be predicted",
+            columns_.obs[problem_.units.obs_of_output[j]], 100 * error));
+      }
+    }
+    const auto is_short = [&](const Stretch& episode) {
+      return std::cmp_less_equal(episode.rows(), problem_.warm_up);
+    };
+    if (const auto count = std::ranges::count_if(problem_.record.episodes, is_short); count > 0) {
+      all.push_back(
+          fmt::format("{} of {} episodes were not used: they are no longer than the warm-up of {} rows",
+                      count, problem_.record.episodes.size(), problem_.warm_up));
+    }
+    return all;
+  }
+
+  Columns columns_;
+  IdentifyOptions options_;
+  BackendChoice choice_;
+  const Problem& problem_;
+  std::uint64_t fingerprint_;
+  const IdentifyCallback& callback_;
+  TaskRunner runner_;
+  StructureSearch search_;
+};
+
+}  // namespace
+}  // namespace detail
+
+StateSpaceModel identify(const Log& log, const IdentifyOptions& options, const IdentifyCallback& callback) {
+  const detail::Problem problem = detail::pose(log, options);
+  return detail::Identification(log, options, problem, {}, callback).run();
+}
+
+StateSpaceModel resume(const StateSpaceModel& stopped, const Log& log, const Compute& compute,
+                       const IdentifyCallback& callback) {
+  if (stopped.summary().finished) return stopped;
+  const detail::SearchCheckpoint& checkpoint = detail::state_of(stopped).checkpoint;
+  detail::require(
+      checkpoint.version == detail::kSearchVersion,
+      "this checkpoint is from a release that searches differently: use its model, or identify afresh");
+  IdentifyOptions options = stopped.options();
+  options.compute = compute;
+  const detail::Problem problem = detail::pose(log, options);
+  detail::require(problem.record.fingerprint() == checkpoint.fingerprint,
+                  "the log is not the one on which this model was being identified");
+  return detail::Identification(log, options, problem, checkpoint.journal, callback).run();
+}
+
+}  // namespace credence

@@ -1,0 +1,249 @@
+#include "host/learn/identify/record.hpp"
+
+#include <credence/limits.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "host/base/statistics.hpp"
+#include "host/base/turns.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence::detail {
+
+namespace {
+
+/// A value that is this many standard deviations out cannot be simulated in single precision.
+constexpr double kFarthestValue = 1e12;
+
+void check_log(const Log& log) {
+  require(!log.columns.is_regression() && !log.obs.empty(),
+          "a simulation model needs observations in order of time, and this data has none");
+  require(log.obs.size() == log.columns.obs.size() && log.action.size() == log.columns.action.size(),
+          "the log has {} observations and {} actions, but its columns name {} and {}", log.obs.size(),
+          log.action.size(), log.columns.obs.size(), log.columns.action.size());
+  require(log.rows() > 0 && log.rows() <= limits::kRows, "the log has {} rows; it must have from 1 to {}",
+          log.rows(), limits::kRows);
+  std::size_t next = 0;
+  for (const Stretch& episode : log.episodes) {
+    require(episode.begin == next && episode.end > next, "the log's episodes do not follow one another");
+    next = episode.end;
+  }
+  const auto check_signals = [&](const std::vector<Signal>& signals, const std::vector<std::string>& names) {
+    for (std::size_t c = 0; c < signals.size(); ++c) {
+      require(signals[c].size() == log.rows(), "'{}' has {} rows, but the log has {}", names[c],
+              signals[c].size(), log.rows());
+      require(std::ranges::none_of(signals[c], [](double value) { return std::isinf(value); }),
+              "'{}' has an infinite value; a missing one is NaN", names[c]);
+    }
+  };
+  check_signals(log.obs, log.columns.obs);
+  check_signals(log.action, log.columns.action);
+  require(log.time.empty() || log.time.size() == log.rows(), "the clock has {} rows, but the log has {}",
+          log.time.size(), log.rows());
+}
+
+/// Of `term(value)` over the values that are there.
+double mean_where_logged(const Signal& signal, const std::string& name, const auto& term) {
+  double sum = 0, count = 0;
+  for (const double value : signal) {
+    if (std::isnan(value)) continue;
+    sum += term(value);
+    ++count;
+  }
+  require(count > 0, "'{}' has no value in any row", name);
+  return sum / count;
+}
+
+struct Spread {
+  double mean, sd;
+};
+
+/// A constant signal is scaled by its own size, so that another value of it is far out in any unit.
+Spread spread_of(const Signal& signal, const std::string& name) {
+  constexpr double kRounding = 1e-12;  // of the mean: what summing leaves of a constant's sd
+  const double mean = mean_where_logged(signal, name, [](double value) { return value; });
+  const double sd =
+      std::sqrt(mean_where_logged(signal, name, [&](double value) { return std::pow(value - mean, 2); }));
+  require(std::isfinite(sd), "the values of '{}' are too large to square", name);
+  return {mean, sd > kRounding * std::abs(mean) ? sd : mean != 0 ? std::abs(mean) : 1};
+}
+
+/// The mean is in the signal's unit, of which `radian` make a radian, and the sd is in radians.
+Spread circular_spread_of(const Signal& signal, const std::string& name, double radian) {
+  constexpr double kLeastSd = 1e-3;
+  const double mean =
+      std::atan2(mean_where_logged(signal, name, [&](double a) { return std::sin(a / radian); }),
+                 mean_where_logged(signal, name, [&](double a) { return std::cos(a / radian); }));
+  const double variance = mean_where_logged(
+      signal, name, [&](double a) { return std::pow(nearest_turn(a / radian - mean, 0), 2); });
+  return {mean * radian, std::clamp(std::sqrt(variance), kLeastSd, 1.0)};
+}
+
+/// The time from each row of an episode to the next. Stamps that all lie within half a step of an even grid
+/// are taken for that grid, rounded or read late.
+std::vector<double> time_steps(const Signal& time, const Stretch& episode) {
+  const double even = (time[episode.end - 1] - time[episode.begin]) / static_cast<double>(episode.rows() - 1);
+  std::vector<double> steps;
+  bool on_grid = true;
+  for (std::size_t row = episode.begin + 1; row < episode.end; ++row) {
+    steps.push_back(time[row] - time[row - 1]);
+    require(steps.back() > 0 && std::isfinite(steps.back()), "the clock does not rise at row {}", row);
+    on_grid &=
+        std::abs(time[row] - time[episode.begin] - even * static_cast<double>(steps.size())) < even / 2;
+  }
+  if (on_grid) std::ranges::fill(steps, even);
+  return steps;
+}
+
+double usual_time_step(const Log& log) {
+  std::vector<double> steps;
+  for (const Stretch& episode : log.episodes) {
+    const std::vector<double> more = time_steps(log.time, episode);
+    steps.insert(steps.end(), more.begin(), more.end());
+  }
+  require(!steps.empty(), "no episode has more than one row");
+  return median(steps);
+}
+
+float in_model_units(double value, double shift, double scale, const std::string& name) {
+  const double scaled = (value - shift) / scale;
+  require(!(std::abs(scaled) > kFarthestValue), "'{}' is {}, which is too far from the training data", name,
+          value);
+  return static_cast<float>(scaled);
+}
+
+void write_inputs(const Log& log, const Units& units, const Stretch& episode, Record& record) {
+  for (int i = 0; i < record.ports.inputs; ++i) {
+    const Signal& signal = log.action[i];
+    std::size_t first = episode.begin;
+    while (first < episode.end && std::isnan(signal[first])) ++first;
+    require(first < episode.end || episode.rows() == 1, "'{}' has no value in the episode of rows {} to {}",
+            log.columns.action[i], episode.begin, episode.end - 1);
+    double held = first < episode.end ? signal[first] : units.input_shift[i];
+    for (std::size_t row = episode.begin; row < episode.end; ++row) {
+      if (!std::isnan(signal[row])) held = signal[row];
+      record.values[row * record.ports.row_size() + i] =
+          in_model_units(held, units.input_shift[i], units.input_scale[i], log.columns.action[i]);
+    }
+  }
+}
+
+void write_outputs(const Log& log, const Units& units, const Stretch& episode, Record& record) {
+  for (int j = 0; j < record.ports.outputs; ++j) {
+    const int column = units.obs_of_output[j];
+    double last = units.output_shift[j];
+    for (std::size_t row = episode.begin; row < episode.end; ++row) {
+      double value = log.obs[column][row];
+      if (j < units.angles && !std::isnan(value))
+        last = value = nearest_turn(value, last, units.output_scale[j]);
+      record.values[row * record.ports.row_size() + record.ports.inputs + j] =
+          in_model_units(value, units.output_shift[j], units.output_scale[j], log.columns.obs[column]);
+    }
+  }
+}
+
+}  // namespace
+
+Units measure_units(const Log& log, std::span<const std::string> radians,
+                    std::span<const std::string> degrees) {
+  check_log(log);
+  std::vector<std::string> angles(radians.begin(), radians.end());
+  angles.insert(angles.end(), degrees.begin(), degrees.end());
+  const std::vector<std::string>& names = log.columns.obs;
+  for (const std::string& angle : angles) {
+    require(std::ranges::count(names, angle) > 0, "the angle '{}' is not one of the observations", angle);
+    require(std::ranges::count(angles, angle) == 1, "'{}' is named as an angle twice", angle);
+  }
+  Units units;
+  for (const bool as_angle : {true, false}) {
+    for (int c = 0; c < std::ssize(names); ++c) {
+      if ((std::ranges::count(angles, names[c]) > 0) != as_angle) continue;
+      const double radian = std::ranges::count(degrees, names[c]) > 0 ? 180 / std::numbers::pi : 1;
+      const Spread spread =
+          as_angle ? circular_spread_of(log.obs[c], names[c], radian) : spread_of(log.obs[c], names[c]);
+      units.obs_of_output.push_back(c);
+      units.angles += as_angle ? 1 : 0;
+      units.output_shift.push_back(spread.mean);
+      units.output_scale.push_back(as_angle ? radian : spread.sd);
+      units.output_sd.push_back(as_angle ? spread.sd : 1);
+    }
+  }
+  for (std::size_t i = 0; i < log.action.size(); ++i) {
+    const Spread spread = spread_of(log.action[i], log.columns.action[i]);
+    units.input_shift.push_back(spread.mean);
+    units.input_scale.push_back(spread.sd);
+  }
+  if (!log.time.empty()) units.usual_dt = usual_time_step(log);
+  return units;
+}
+
+Record make_record(const Log& log, const Units& units) {
+  check_log(log);
+  Record record{.ports = units.shape(0, 0), .episodes = log.episodes};
+  require(std::ssize(log.obs) == record.ports.outputs && std::ssize(log.action) == record.ports.inputs,
+          "the data has {} observations and {} actions, but the model has {} and {}", log.obs.size(),
+          log.action.size(), record.ports.outputs, record.ports.inputs);
+  record.values.assign(log.rows() * record.ports.row_size(), 1);
+  for (const Stretch& episode : log.episodes) {
+    write_inputs(log, units, episode, record);
+    write_outputs(log, units, episode, record);
+    if (units.usual_dt == 0 || log.time.empty()) continue;
+    std::size_t row = episode.begin;
+    for (const double step : time_steps(log.time, episode)) {
+      record.values[++row * record.ports.row_size() - 1] =
+          in_model_units(step, 0, units.usual_dt, "the time step");
+    }
+  }
+  return record;
+}
+
+bool Record::is_logged(std::size_t row) const {
+  for (int j = 0; j < ports.outputs; ++j) {
+    if (!std::isnan(output(row, j))) return true;
+  }
+  return false;
+}
+
+std::uint64_t Record::fingerprint() const {
+  constexpr std::uint64_t kFnvBasis = 0xCBF29CE484222325, kFnvPrime = 0x100000001B3;
+  std::uint64_t hash = kFnvBasis;
+  for (const float value : values)
+    hash = (hash ^ (std::isnan(value) ? 1 : std::bit_cast<std::uint32_t>(value))) * kFnvPrime;
+  for (const Stretch& episode : episodes) hash = (hash ^ episode.end) * kFnvPrime;
+  return hash;
+}
+
+Record delayed(Record record, std::span<const int> delays) {
+  for (int i = 0; i < std::ssize(delays); ++i) {
+    for (const Stretch& episode : record.episodes) {
+      for (std::size_t row = episode.end - 1; row > episode.begin && delays[i] > 0; --row) {
+        record.values[row * record.ports.row_size() + i] =
+            record.input(row - std::min<std::size_t>(delays[i], row - episode.begin), i);
+      }
+    }
+  }
+  return record;
+}
+
+std::vector<double> interpolated_output(const Record& record, int output) {
+  std::vector<double> values(record.rows());
+  for (const Stretch& episode : record.episodes) {
+    std::size_t next = episode.begin;  // the first row without a value yet
+    for (std::size_t row = episode.begin; row < episode.end; ++row) {
+      const double value = record.output(row, output);
+      if (std::isnan(value)) continue;
+      const double before = next == episode.begin ? value : values[next - 1];
+      for (std::size_t gap = next; gap <= row; ++gap) {
+        values[gap] = std::lerp(before, value, (gap + 1.0 - next) / (row + 1.0 - next));
+      }
+      next = row + 1;
+    }
+    if (next > episode.begin) std::fill(values.data() + next, values.data() + episode.end, values[next - 1]);
+  }
+  return values;
+}
+
+}  // namespace credence::detail

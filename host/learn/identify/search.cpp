@@ -1,0 +1,445 @@
+#include "host/learn/identify/search.hpp"
+
+#include <credence/limits.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <mutex>
+#include <numeric>
+
+#include "kernels/common/require.hpp"
+
+namespace credence::detail {
+
+namespace {
+
+constexpr std::array kOrders{1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48};
+constexpr std::size_t kLeastRows = 40;
+/// A short log uses more folds, until this many rows have been held out.
+constexpr std::size_t kWantedHeldOutRows = 1600;
+
+/// The work, as step_work() counts it, after which no further structure is tried: a minute or two of one
+/// core.
+constexpr double kWorkBudget = 3e11;
+/// The work that further starts of the chosen structure are worth, with their training on all rows.
+constexpr double kWorkOfStarts = 9e10;
+/// Of that of one start: a second that is dropped, and the training on all rows.
+constexpr double kWorkOfComponent = 3;
+constexpr int kLeastStarts = 3;
+constexpr int kMostStarts = 20;
+/// The search goes on in a direction while each move takes the error below this share of what it was.
+constexpr double kWorthGoingOn = 0.97;
+
+constexpr int kFirstWidth = 8;
+constexpr int kNarrowWidth = 4, kWidthStep = 8, kMostWidth = 48;
+/// Steps for each length of segment.
+constexpr int kLinearSteps = 8;
+constexpr int kRaceSteps = 25;
+constexpr int kFinalSteps = 15;
+/// Enough for the probes to settle on the axes of q.
+constexpr int kProbingSteps = 3;
+constexpr std::size_t kFinalRowsFactor = 3, kFinalSegments = 128;
+
+/// Rows in a step: a sample with many cells for each weight.
+std::size_t sample_rows_for(const StateSpace& shape) {
+  constexpr std::size_t kCellsPerWeight = 40, kLeastSampleRows = 8192;
+  return std::max(kCellsPerWeight * shape.weights(), kLeastSampleRows) / std::min(shape.outputs, 2);
+}
+
+/// No delay; those that a long autoregression finds; and shorter ones, since a slow lag can pass for a delay.
+std::vector<std::vector<int>> delay_options(const Record& record) {
+  std::vector<std::vector<int>> options{std::vector<int>(record.ports.inputs)};
+  std::vector<int> found = estimate_delays(record);
+  for (int tries = 0; tries < 2; ++tries) {
+    if (std::ranges::count(options, found) == 0) options.push_back(found);
+    for (int& delay : found) delay = delay * 3 / 4;
+  }
+  return options;
+}
+
+/// Whether an error keeps growing with the length of a run, as an integrator's does.
+bool drifts(const Contender& contender) {
+  constexpr double kDrift = 2.5;
+  return std::ranges::any_of(contender.starts, [](const Candidate& start) {
+    return std::ranges::max(start.longest_error) > kDrift * start.error;
+  });
+}
+
+}  // namespace
+
+/// The subspaces of one fold under one choice of delays. The first task that needs them finds them.
+class StructureSearch::LinearStarts {
+ public:
+  /// The start of this order that simulates the training rows best. It has no θ if the rows are too few.
+  Candidate best(const Problem& problem, const std::vector<int>& delays, std::span<const Stretch> rows,
+                 int order, int least_order, TrajectoryTrainer& trainer) {
+    const Record& record = trainer.use_delays(delays);
+    std::call_once(found_, [&] {
+      for (const int stride : {1, 4, 16}) subspaces_.emplace_back(record, rows, stride, least_order);
+    });
+    Candidate best;
+    for (const Subspace& subspace : subspaces_) {
+      const std::optional<LinearStart> start = subspace.start(problem.units, order);
+      if (!start) continue;
+      Candidate candidate = trainer.with_best_gain(*start, rows);
+      trainer.score(candidate, rows);
+      if (candidate.error < best.error) best = std::move(candidate);
+    }
+    return best;
+  }
+
+ private:
+  std::once_flag found_;
+  std::vector<Subspace> subspaces_;
+};
+
+StructureSearch::StructureSearch(const Problem& problem, const SearchOptions& options, TaskRunner& runner)
+    : problem_(problem), options_(options), runner_(runner), standings_(options.hidden.value_or(0) > 0) {
+  const int least_order = std::max(1, problem.units.angles), hidden = options.hidden.value_or(0);
+  require_range("the number of states", options.states.value_or(least_order), least_order, limits::kStates);
+  require_range("the number of hidden units", hidden, 0, limits::kStateSpaceHidden);
+  require(problem.record.ports.row_size() <= limits::kStateSpaceWeights, "the log has too many columns: {}",
+          problem.record.ports.row_size() - 1);
+  orders_.push_back(options.states.value_or(least_order));
+  const int weights = problem.units.shape(orders_[0], hidden).weights();
+  require(weights <= limits::kStateSpaceWeights,
+          "a model of these columns with {} states and {} hidden units has {} weights; the limit is {}",
+          orders_[0], hidden, weights, limits::kStateSpaceWeights);
+  for (const int order : kOrders) {
+    const bool allowed = problem.units.shape(order, hidden).weights() <= limits::kStateSpaceWeights;
+    if (!options.states && order > least_order && allowed) orders_.push_back(order);
+  }
+
+  const std::size_t rows = problem.record.rows();
+  require(rows >= kLeastRows, "the log has {} rows; a simulation model needs at least {}", rows, kLeastRows);
+  for (int fold = 0; fold < kFolds && fold * rows < kFolds * kWantedHeldOutRows; ++fold) {
+    const Split& split = folds_.emplace_back(split_record(problem.record, problem.warm_up, fold));
+    for (const auto* part : {&split.training, &split.held_out}) {
+      const Segments all = cut_segments(problem.record, *part, {problem.warm_up, rows, rows});
+      require(!all.list.empty(),
+              "too little of the log is left to hold some out: its episodes are too short, "
+              "or a long part of it has no observations");
+    }
+  }
+}
+
+void StructureSearch::run() {
+  begin_stage("linear models", 0.2);
+  climb_linear_orders();
+  if (options_.hidden != 0) {
+    begin_stage("states", 0.55);
+    choose_states();
+    begin_stage("hidden units", 0.8);
+    choose_width();
+    begin_stage("starts", 0.9);
+    add_starts();
+  }
+  begin_stage("all rows", 1);
+  finish();
+}
+
+void StructureSearch::begin_stage(std::string_view name, double until) {
+  stage_ = name;
+  done_ = std::exchange(stage_end_, until);
+}
+
+/// A stage does not know how many rounds it will take, so each is given a third of what is left. The last
+/// stage has one.
+double StructureSearch::fraction(double of_round) const {
+  return done_ + (stage_end_ - done_) * of_round / (stage_end_ < 1 ? 3 : 1);
+}
+
+std::vector<Candidate> StructureSearch::round(std::size_t count, const TaskRunner::Task& task) {
+  std::vector<Candidate> results = runner_.run(count, task);
+  for (const Candidate& result : results) evaluations_ += result.evaluations, work_ += result.work;
+  done_ = fraction(1);
+  return results;
+}
+
+void StructureSearch::race(const std::vector<Candidate>& entrants, int steps, bool from_shortest) {
+  // A failure may show only on rows that no fold holds out. Since they were fitted, they count for half.
+  const double fitted_share = (1 - static_cast<double>(folds_.size()) / kFolds) / 2;
+  const std::vector<Candidate> trained =
+      round(entrants.size(), [&](std::size_t index, TrajectoryTrainer& trainer) {
+        Candidate candidate = entrants[index];
+        const Split& split = folds_.at(candidate.fold);
+        trainer.train(candidate, split.training, split.held_out,
+                      {.steps = steps,
+                       .rows = sample_rows_for(candidate.shape),
+                       .most_length = most_length(),
+                       .fitted_share = fitted_share,
+                       .from_shortest = from_shortest});
+        return candidate;
+      });
+  for (const Candidate& candidate : trained) standings_.add(candidate);
+}
+
+/// Little longer than the held-out runs, which alone can show whether a length helps.
+std::size_t StructureSearch::most_length() const { return 2 * longest_of(folds_.front().held_out); }
+
+/// One for each fold, and at least two, since a start can fail by chance.
+int StructureSearch::usual_starts() const { return std::max(static_cast<int>(folds_.size()), 2); }
+
+double StructureSearch::expected_work(const StateSpace& shape, int steps) const {
+  constexpr int kUsualLengths = 2;
+  return kUsualLengths * steps *
+         step_work(shape, shape.weights(), std::min(sample_rows_for(shape), problem_.record.rows()));
+}
+
+bool StructureSearch::affords(const StateSpace& shape, int starts, int steps) const {
+  return shape.weights() <= limits::kStateSpaceWeights &&
+         work_ + starts * expected_work(shape, steps) <= stage_end_ * kWorkBudget;
+}
+
+std::vector<Candidate> StructureSearch::with_units(const Contender& parent, const Structure& structure,
+                                                   int starts) {
+  std::vector<Candidate> entrants;
+  for (int s = 0; s < starts; ++s) {
+    Random random({options_.seed, Purpose::start}, 0, streams_++);
+    const Candidate& start = parent.best_start(s % static_cast<int>(folds_.size()));
+    entrants.push_back(
+        widened(restricted(start, structure.integrators, structure.form), structure.hidden, random));
+  }
+  return entrants;
+}
+
+const Contender* StructureSearch::linear_parent(Structure structure) const {
+  structure.hidden = structure.integrators = 0;
+  structure.form = Form::general;
+  return standings_.find(structure);
+}
+
+/// Starts it from the linear model of its order, unless there is none, or the work is spent. The first that
+/// is asked for is always tried.
+bool StructureSearch::gains_by_trying(const Structure& structure) {
+  const Contender* parent = linear_parent(structure);
+  const StateSpace shape = problem_.units.shape(structure.states, structure.hidden);
+  const bool first = standings_.best_with_units() == nullptr;
+  const bool only_integrates = (structure.integrators > 0 || structure.form != Form::general) &&
+                               shape.angles + structure.integrators >= structure.states;
+  if (parent == nullptr || only_integrates || standings_.find(structure) != nullptr) return false;
+  if (first ? shape.weights() > limits::kStateSpaceWeights : !affords(shape, usual_starts(), kRaceSteps))
+    return false;
+  const double before =
+      first ? std::numeric_limits<double>::infinity() : standings_.best_with_units()->handicapped_rank();
+  std::vector<Candidate> entrants = with_units(*parent, structure, usual_starts());
+  Structure with_feedback = structure;
+  --with_feedback.integrators;
+  if (const Contender* trained = standings_.find(with_feedback)) {
+    // Units that have found their use need only lose that feedback.
+    std::ranges::move(with_units(*trained, structure, static_cast<int>(folds_.size())), entrants.begin());
+  }
+  race(entrants, kRaceSteps, /*from_shortest=*/true);
+  return standings_.best_with_units()->handicapped_rank() < kWorthGoingOn * before;
+}
+
+/// Where the outputs are the state, as an arm's or a car's are, hidden units find its physics sooner in those
+/// terms.
+void StructureSearch::try_measured_states(Structure structure) {
+  const int outputs = problem_.record.ports.outputs;
+  if (outputs < 2 || options_.states.value_or(outputs) != outputs || outputs > limits::kStates ||
+      problem_.units.shape(outputs, structure.hidden).weights() > limits::kStateSpaceWeights) {
+    return;
+  }
+  const std::vector<Candidate> starts =
+      round(folds_.size(), [&](std::size_t fold, TrajectoryTrainer& trainer) {
+        const std::span<const Stretch> rows = folds_[fold].training;
+        const auto start =
+            Subspace(trainer.use_delays(structure.delays), rows).start(problem_.units, outputs);
+        Candidate candidate = start ? trainer.with_best_gain(*start, rows) : Candidate{};
+        candidate.fold = static_cast<int>(fold);
+        return candidate;
+      });
+  if (std::ranges::any_of(starts, [](const Candidate& start) { return start.theta.empty(); })) return;
+  race(starts, kLinearSteps, /*from_shortest=*/true);
+  for (const Form form : {Form::general, Form::odd})
+    gains_by_trying({outputs, structure.hidden, 0, structure.delays, /*measured=*/true, form});
+}
+
+void StructureSearch::climb_linear_orders() {
+  const std::vector<std::vector<int>> delays = delay_options(problem_.record);
+  std::vector<std::size_t> open(delays.size());  // the options that are still in the race
+  std::iota(open.begin(), open.end(), 0);
+  const std::size_t folds = folds_.size();
+  std::vector<LinearStarts> subspaces(delays.size() * folds);
+  std::size_t next = 0;
+  for (std::size_t wave = 4; next < orders_.size(); wave = 2) {
+    const std::size_t first = std::exchange(next, std::min(next + wave, orders_.size()));
+    const std::size_t each = open.size() * folds;
+    if (first > 0 && !affords(problem_.units.shape(orders_[first], 0), (next - first) * each, kLinearSteps))
+      return;
+    const std::vector<Candidate> starts =
+        round((next - first) * each, [&](std::size_t index, TrajectoryTrainer& trainer) {
+          const std::size_t fold = index % folds, option = open[index % each / folds];
+          Candidate start =
+              subspaces[option * folds + fold].best(problem_, delays[option], folds_[fold].training,
+                                                    orders_[next - 1 - index / each], orders_[0], trainer);
+          start.fold = static_cast<int>(fold);
+          return start;
+        });
+    std::vector<Candidate> entrants;
+    for (auto start = starts.begin(); start != starts.end(); start += folds) {
+      const bool whole =
+          std::none_of(start, start + folds, [](const Candidate& c) { return c.theta.empty(); });
+      if (whole) entrants.insert(entrants.end(), start, start + folds);
+    }
+    race(entrants, kLinearSteps, /*from_shortest=*/true);
+    const Contender* best = standings_.best_linear();
+    require(best != nullptr, "the log's episodes are too short or too few for a model of {} states",
+            orders_[0]);
+    // A model needs about as many states as it has outputs before more can stop helping.
+    if (best->shape().states < orders_[first] && orders_[next - 1] >= problem_.record.ports.outputs) return;
+    constexpr double kStillInRace = 1.1;
+    std::erase_if(open, [&](std::size_t option) {
+      return std::ranges::none_of(standings_.all(), [&](const Contender& other) {
+        return other.structure().delays == delays[option] && other.rank() <= kStillInRace * best->rank();
+      });
+    });
+  }
+}
+
+/// A linear model spends states and delays on what is not linear, so this begins at the lowest order that
+/// comes near the best linear error, and without a delay unless that is clearly better there.
+void StructureSearch::choose_states() {
+  constexpr double kNear = 2, kClearlyBetter = 0.9;
+  const Contender& linear = *standings_.best_linear();
+  const std::vector<int> late = linear.structure().delays, prompt(late.size());
+  const auto linear_rank = [&](int states, const std::vector<int>& delays) {
+    const Contender* other = standings_.find({states, 0, 0, delays});
+    return other != nullptr ? other->rank() : std::numeric_limits<double>::infinity();
+  };
+  const auto order = std::ranges::find_if(orders_, [&](int states) {
+    return states >= linear.shape().states || linear_rank(states, late) <= kNear * linear.rank();
+  });
+  const bool delayed = linear_rank(*order, late) < kClearlyBetter * linear_rank(*order, prompt);
+  const Structure first{*order, options_.hidden.value_or(kFirstWidth), 0, delayed ? late : prompt};
+  if (!gains_by_trying(first)) return;
+  try_measured_states(first);
+
+  const auto gains_with = [&](auto Structure::*part, const auto& value) {
+    Structure changed = standings_.best_with_units()->structure();
+    changed.*part = value;
+    changed.measured &= changed.states == problem_.record.ports.outputs;
+    return gains_by_trying(changed);
+  };
+  for (int count = 1; drifts(linear) && !standings_.best_with_units()->structure().measured &&
+                      count <= problem_.record.ports.outputs;
+       ++count) {
+    Structure integrating = standings_.best_with_units()->structure();
+    integrating.integrators = count;
+    const bool gains = gains_by_trying(integrating);
+    integrating.form = Form::affine;
+    if (!gains_by_trying(integrating) && !gains) break;
+  }
+  gains_with(&Structure::delays, delayed ? prompt : late);
+  const auto reached = std::ranges::lower_bound(orders_, standings_.best_with_units()->shape().states + 1);
+  auto higher = reached;
+  while (higher != orders_.end() && gains_with(&Structure::states, *higher)) ++higher;
+  for (auto lower = order; higher == reached && lower != orders_.begin(); --lower) {
+    if (!gains_with(&Structure::states, *(lower - 1))) break;
+  }
+  if (standings_.leader() == &linear) gains_with(&Structure::states, linear.shape().states);
+  try_forms();
+}
+
+/// An odd model is input-affine too, so it is tried only if that form comes near.
+void StructureSearch::try_forms() {
+  constexpr double kNear = 1.5;
+  const Contender& best = *standings_.best_with_units();
+  Structure structure = best.structure();
+  structure.form = Form::affine;
+  gains_by_trying(structure);
+  const Contender* affine = standings_.find(structure);
+  structure.form = Form::odd;
+  if (affine != nullptr && affine->rank() < kNear * best.rank()) gains_by_trying(structure);
+}
+
+void StructureSearch::choose_width() {
+  if (options_.hidden || standings_.best_with_units() == nullptr) return;
+  for (const Contender* leader = standings_.leader(); leader == standings_.best_with_units();) {
+    Structure wider = leader->structure();
+    wider.hidden += kWidthStep;
+    if (wider.hidden > kMostWidth ||
+        !affords(problem_.units.shape(wider.states, wider.hidden), usual_starts(), kRaceSteps))
+      break;
+    race(with_units(*leader, wider, usual_starts()), kRaceSteps, /*from_shortest=*/false);
+    const double before = std::exchange(leader, standings_.leader())->handicapped_rank();
+    if (leader->handicapped_rank() >= kWorthGoingOn * before) break;
+  }
+  Structure narrow = standings_.best_with_units()->structure();
+  if (std::exchange(narrow.hidden, kNarrowWidth) == kFirstWidth) gains_by_trying(narrow);
+}
+
+/// As many as their work is worth, and the same number for each fold.
+std::size_t StructureSearch::components_of_fold() const {
+  const Contender* best = standings_.best_with_units();
+  if (best == nullptr) return 1;
+  // Starts of one fold that end with the same error have found the same model.
+  constexpr double kSameError = 1.05;
+  const bool agree =
+      folds_.size() == 1 &&
+      std::ranges::max_element(best->starts, {}, &Candidate::rank)->rank < kSameError * best->rank();
+  if (agree) return kLeastStarts;
+  const double each = kWorkOfComponent * best->best_start(0).work;
+  const double components = std::clamp<double>(kWorkOfStarts / each, kLeastStarts, kMostStarts);
+  return static_cast<std::size_t>(std::ceil(components / static_cast<double>(folds_.size())));
+}
+
+void StructureSearch::add_starts() {
+  // On a short log, a few unlucky starts can leave hidden units just behind a linear model.
+  constexpr double kJustBehind = 1.25;
+  const Contender *best = standings_.best_with_units(), *leader = standings_.leader();
+  if (best == nullptr ||
+      (best != leader && (folds_.size() < kFolds || best->rank() > kJustBehind * leader->rank())))
+    return;
+  const std::vector<const Contender*> rivals = standings_.with_rivals(*best);
+  // Where many are kept, twice as many are tried, since a good part of them end in a poor mode.
+  const std::size_t kept = components_of_fold() * folds_.size(),
+                    wanted = kept > kLeastStarts ? 2 * kept : kept;
+  std::size_t starts = 0;
+  for (const Contender* rival : rivals) starts += rival->starts.size();
+  std::vector<Candidate> entrants;
+  for (std::size_t turn = 0; starts + entrants.size() < wanted; ++turn) {
+    const Contender& rival = *rivals[turn % rivals.size()];
+    if (!affords(rival.shape(), static_cast<int>(entrants.size()) + usual_starts(), kRaceSteps)) break;
+    const std::vector<Candidate> more =
+        with_units(*linear_parent(rival.structure()), rival.structure(), usual_starts());
+    entrants.insert(entrants.end(), more.begin(), more.end());
+  }
+  race(entrants, kRaceSteps, /*from_shortest=*/true);
+}
+
+void StructureSearch::finish() {
+  std::vector<Candidate> chosen = standings_.best_starts(*standings_.leader(), components_of_fold());
+  const std::size_t leaders = chosen.size();
+  const std::vector<Candidate> linear = standings_.best_starts(*standings_.best_linear(), 1);
+  if (standings_.leader() != standings_.best_linear())
+    chosen.insert(chosen.end(), linear.begin(), linear.end());
+
+  const std::vector<Stretch> rows = after_warm_up(problem_.record.episodes, problem_.warm_up);
+  const std::vector<Candidate> done =
+      round(2 * chosen.size(), [&](std::size_t index, TrajectoryTrainer& trainer) {
+        Candidate candidate = chosen[index % chosen.size()];
+        const std::size_t sample = sample_rows_for(candidate.shape);
+        if (index < chosen.size()) {
+          trainer.train(candidate, rows, rows,
+                        {.steps = kFinalSteps,
+                         .rows = kFinalRowsFactor * sample,
+                         .segments = kFinalSegments,
+                         .most_length = most_length(),
+                         .favour_longest = true,
+                         .keep_particles = true});
+        } else {
+          const Split& split = folds_.at(candidate.fold);
+          trainer.train(candidate, split.training, split.held_out,
+                        {.steps = kProbingSteps, .rows = sample, .lengthen = false, .keep_particles = true});
+        }
+        return candidate;
+      });
+  const auto blind = done.begin() + chosen.size();
+  finalists_ = {{blind, blind + leaders}, {done.begin(), done.begin() + leaders}};
+  linear_finalists_ = {{done.end() - linear.size(), done.end()}, {blind - linear.size(), blind}};
+}
+
+}  // namespace credence::detail

@@ -1,0 +1,135 @@
+#include "host/learn/identify/segments.hpp"
+
+#include <credence/limits.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace credence::detail {
+
+namespace {
+
+/// Several blocks see more of a log that changes as it goes, and long ones show more of a model's drift.
+constexpr std::size_t kMostBlocksOfFold = 4;
+constexpr std::size_t kWantedBlockRows = 250;
+constexpr std::size_t kMostOverlap = 4;
+/// A sample keeps this many segments, however long they are.
+constexpr std::size_t kLeastSampledSegments = 16;
+
+void append_joined(std::vector<Stretch>& stretches, const Stretch& more) {
+  if (!stretches.empty() && stretches.back().end == more.begin) {
+    stretches.back().end = more.end;
+  } else {
+    stretches.push_back(more);
+  }
+}
+
+std::size_t rows_of(std::span<const Stretch> stretches) {
+  std::size_t rows = 0;
+  for (const Stretch& stretch : stretches) rows += stretch.rows();
+  return rows;
+}
+
+/// Cuts into equal pieces, with each cut moved on by `phase` of a piece.
+void append_pieces(const Record& record, const Stretch& stretch, const Cut& cut, double phase,
+                   std::vector<Segment>& segments) {
+  const auto rows = static_cast<double>(stretch.rows());
+  const double piece = rows / std::ceil(rows / static_cast<double>(cut.length));
+  std::size_t begin = stretch.begin;
+  for (int count = 0; begin < stretch.end; ++count) {
+    const std::size_t end =
+        std::min<std::size_t>(stretch.begin + std::llround((count + phase) * piece), stretch.end);
+    while (begin < end && !record.is_logged(begin - 1)) ++begin;
+    if (begin < end) {
+      segments.push_back(
+          {static_cast<std::uint32_t>(begin - cut.warm_up), static_cast<std::uint32_t>(end - begin)});
+    }
+    begin = end;
+  }
+}
+
+}  // namespace
+
+std::size_t sampled_place(std::size_t index, std::size_t count, std::size_t all) {
+  const std::size_t first = index * all / count, end = (index + 1) * all / count;
+  // Steps of the golden ratio fall into no period, where even ones would see one phase of a periodic log.
+  return first + static_cast<std::size_t>(std::fmod((index + 1.0) * std::numbers::phi, 1.0) * (end - first));
+}
+
+int choose_warm_up(const Record& record) {
+  std::vector<std::size_t> lengths;
+  lengths.reserve(record.episodes.size());
+  for (const Stretch& episode : record.episodes) lengths.push_back(episode.rows());
+  std::ranges::sort(lengths);
+  // The length of the episode that holds the median row.
+  auto usual = lengths.begin();
+  for (std::size_t rows = *usual; 2 * rows < record.rows(); rows += *usual) ++usual;
+  return static_cast<int>(
+      std::clamp<std::size_t>(std::min(*usual / 4, record.rows() / 12), 1, limits::kWarmUp));
+}
+
+std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up) {
+  std::vector<Stretch> stretches;
+  for (const Stretch& episode : episodes) {
+    if (episode.begin + warm_up < episode.end) stretches.push_back({episode.begin + warm_up, episode.end});
+  }
+  return stretches;
+}
+
+Split split_record(const Record& record, int warm_up, int fold) {
+  const std::vector<Stretch> all = after_warm_up(record.episodes, warm_up);
+  const std::size_t rows = rows_of(all);
+  const std::size_t blocks =
+      kFolds * std::clamp<std::size_t>(rows / (kFolds * kWantedBlockRows), 1, kMostBlocksOfFold);
+  Split split;
+  std::size_t done = 0;
+  for (Stretch rest : all) {
+    while (rest.rows() > 0) {
+      const std::size_t block = done * blocks / rows;
+      const std::size_t taken = std::min(((block + 1) * rows + blocks - 1) / blocks - done, rest.rows());
+      // The place moves from one group of blocks to the next, or a periodic log could lose one whole phase.
+      const bool held = block % kFolds == (2 + 2 * fold + block / kFolds * 3) % kFolds;
+      append_joined(held ? split.held_out : split.training, {rest.begin, rest.begin + taken});
+      rest.begin += taken;
+      done += taken;
+    }
+  }
+  return split;
+}
+
+std::size_t longest_of(std::span<const Stretch> stretches) {
+  return stretches.empty() ? 0 : std::ranges::max(stretches, {}, &Stretch::rows).rows();
+}
+
+Segments cut_segments(const Record& record, std::span<const Stretch> stretches, const Cut& cut) {
+  Segments segments{.cells = std::vector<double>(record.ports.outputs)};
+  std::vector<Segment>& list = segments.list;
+  for (const Stretch& stretch : stretches) append_pieces(record, stretch, cut, 0, list);
+  if (list.empty()) return segments;
+
+  const std::size_t rows = scored_rows(list);
+  if (rows > cut.most_rows) {
+    const std::size_t all = list.size();
+    const std::size_t kept = std::min(all, std::max(all * cut.most_rows / rows, kLeastSampledSegments));
+    for (std::size_t i = 0; i < kept; ++i) list[i] = list[sampled_place(i, kept, all)];
+    list.resize(kept);
+  } else {
+    const std::size_t overlap =
+        std::min({(cut.wanted_segments + list.size() - 1) / list.size(), cut.most_rows / rows, kMostOverlap});
+    segments.overlap = static_cast<double>(overlap);
+    for (std::size_t pass = 1; pass < overlap; ++pass) {
+      for (const Stretch& stretch : stretches)
+        append_pieces(record, stretch, cut, pass / segments.overlap, list);
+    }
+  }
+  std::stable_sort(list.begin(), list.end(),
+                   [](const Segment& a, const Segment& b) { return a.rows > b.rows; });
+  for_each_scored_row(list, cut.warm_up, [&](const Segment&, std::size_t, std::size_t row, std::size_t) {
+    for (int j = 0; j < record.ports.outputs; ++j)
+      segments.cells[j] += std::isnan(record.output(row, j)) ? 0 : 1;
+  });
+  return segments;
+}
+
+}  // namespace credence::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "host/learn/identify/record.hpp"
+#include "kernels/trajectory.hpp"
+
+// Which rows are fitted, which are held out, and how they are cut into segments.
+namespace credence::detail {
+
+/// Each fold holds out another fifth of the log.
+inline constexpr int kFolds = 5;
+
+/// Rows that may be scored: each has a whole warm-up of its episode before it.
+struct Split {
+  std::vector<Stretch> training;
+  std::vector<Stretch> held_out;
+};
+
+/// The rows from which a state is estimated: limits::kWarmUp, or fewer for a short log or short episodes.
+int choose_warm_up(const Record& record);
+
+/// Every episode, after its warm-up.
+std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up);
+
+/// Holds out blocks of successive rows that are spread over the log.
+Split split_record(const Record& record, int warm_up, int fold);
+
+std::size_t longest_of(std::span<const Stretch> stretches);
+
+/// The place of one of `count` items that are sampled, in order and evenly, from `all`.
+std::size_t sampled_place(std::size_t index, std::size_t count, std::size_t all);
+
+/// How to cut stretches into segments.
+struct Cut {
+  int warm_up = 1;
+  std::size_t length = 1;     ///< scored rows of a segment, at most
+  std::size_t most_rows = 0;  ///< beyond this, an even sample of the segments is taken
+  /// Where there are fewer, the stretches are cut again at other places, up to four times over.
+  std::size_t wanted_segments = 1;
+};
+
+struct Segments {
+  std::vector<Segment> list;  ///< longest first
+  double overlap = 1;         ///< how many of them hold a row that any holds
+  std::vector<double> cells;  ///< by output
+};
+
+/// Each segment's warm-up ends on a row with a logged output.
+Segments cut_segments(const Record& record, std::span<const Stretch> stretches, const Cut& cut);
+
+/// Calls `visit(segment, step, row, place)` for each scored row, where `place` counts them as a trace does.
+void for_each_scored_row(std::span<const Segment> segments, int warm_up, const auto& visit) {
+  std::size_t place = 0;
+  for (const Segment& segment : segments) {
+    for (std::size_t step = 0; step < segment.rows; ++step)
+      visit(segment, step, segment.first + warm_up + step, place++);
+  }
+}
+
+}  // namespace credence::detail

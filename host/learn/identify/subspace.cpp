@@ -1,0 +1,327 @@
+#include "host/learn/identify/subspace.hpp"
+
+#include <credence/limits.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "host/base/algebra/dense.hpp"
+#include "host/learn/identify/segments.hpp"
+
+namespace credence::detail {
+
+/// Estimated states, the most telling first, beside what else was logged in their rows.
+struct Subspace::Samples {
+  Eigen::MatrixXd states;
+  Eigen::MatrixXd changes;  ///< of the states, over a usual step
+  Eigen::MatrixXd drives;
+  Eigen::MatrixXd outputs;
+  bool measured = false;
+};
+
+namespace {
+
+using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// More rows than these no longer change a start that training then refines.
+constexpr std::size_t kMostSamples = 6000;
+/// Blocks of the past, and of the future, unless the order needs more or the log allows fewer.
+constexpr int kUsualBlocks = 48;
+constexpr int kMostPastValues = 160;
+constexpr int kRowsPerRegressor = 6;
+/// Added to the diagonal of normal equations, as a share of it. Inputs that are smooth make them singular.
+constexpr double kRidge = 1e-9;
+/// The least variance, in the model's units, that anything is divided by.
+constexpr double kLeastVariance = 1e-14;
+
+Matrix moments(const Matrix& left, const Matrix& right) { return column_products(left, right) / left.rows(); }
+
+Cholesky factor_with_ridge(Matrix normal) {
+  normal.diagonal() = normal.diagonal() * (1 + kRidge) + Vector::Constant(normal.rows(), kLeastVariance);
+  return Cholesky(std::move(normal));
+}
+
+/// The B of targets ≈ regressors · B.
+Matrix regress(const Matrix& regressors, const Matrix& targets) {
+  return factor_with_ridge(moments(regressors, regressors)).solve(moments(regressors, targets));
+}
+
+/// An even sample of the rows that have `before` rows before them and `after` from them on, in their stretch.
+std::vector<std::size_t> sample_rows(std::span<const Stretch> stretches, std::size_t before,
+                                     std::size_t after) {
+  std::vector<std::size_t> rows;
+  for (const Stretch& stretch : stretches) {
+    for (std::size_t row = stretch.begin + before; row + after <= stretch.end; ++row) rows.push_back(row);
+  }
+  const std::size_t all = rows.size(), kept = std::min(all, kMostSamples);
+  for (std::size_t i = 0; i < kept; ++i) rows[i] = rows[sampled_place(i, kept, all)];
+  rows.resize(kept);
+  return rows;
+}
+
+/// A record without gaps, as a linear model sees it. An angle drives the system by its sine and cosine, and
+/// its output is its change over the row.
+struct Channels {
+  Matrix drives;   ///< rows × (sines, cosines less 1, inputs)
+  Matrix outputs;  ///< rows × outputs
+};
+
+Channels channels_of(const Record& record) {
+  const StateSpace& ports = record.ports;
+  Channels channels{Matrix(record.rows(), 2 * ports.angles + ports.inputs),
+                    Matrix(record.rows(), ports.outputs)};
+  for (int j = 0; j < ports.outputs; ++j) {
+    const std::vector<double> values = interpolated_output(record, j);
+    std::ranges::copy(values, channels.outputs.col(j).data());
+    if (j >= ports.angles) continue;
+    for (const Stretch& episode : record.episodes) {
+      for (std::size_t row = episode.begin; row < episode.end; ++row) {
+        channels.drives(row, j) = std::sin(values[row]);
+        channels.drives(row, ports.angles + j) = std::cos(values[row]) - 1;
+        channels.outputs(row, j) =
+            row + 1 < episode.end ? (values[row + 1] - values[row]) / record.pace(row) : 0;
+      }
+    }
+  }
+  for (int i = 0; i < ports.inputs; ++i) {
+    for (std::size_t row = 0; row < record.rows(); ++row)
+      channels.drives(row, 2 * ports.angles + i) = record.input(row, i);
+  }
+  return channels;
+}
+
+/// For each of `rows`, the means of each column over `blocks` blocks of `stride` rows, from `offset` rows on.
+Matrix block_means(const Matrix& signals, std::span<const std::size_t> rows, int offset, int blocks,
+                   int stride) {
+  Matrix means(rows.size(), signals.cols() * blocks);
+  std::vector<double> sums(signals.rows() + 1);
+  for (Eigen::Index c = 0; c < signals.cols(); ++c) {
+    std::partial_sum(signals.col(c).data(), signals.col(c).data() + signals.rows(), sums.begin() + 1);
+    for (int block = 0; block < blocks; ++block) {
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        const std::size_t first = rows[i] + offset + block * stride;
+        means(i, c * blocks + block) = (sums[first + stride] - sums[first]) / stride;
+      }
+    }
+  }
+  return means;
+}
+
+Matrix side_by_side(const Matrix& left, const Matrix& right) {
+  Matrix both(left.rows(), left.cols() + right.cols());
+  both.leftCols(left.cols()) = left;
+  both.rightCols(right.cols()) = right;
+  return both;
+}
+
+Vector sd_of_columns(const Matrix& values) {
+  return (values.rowwise() - values.colwise().mean()).cwiseAbs2().colwise().mean().cwiseSqrt();
+}
+
+Subspace::Samples sample_states(const Record& record, const Channels& channels,
+                                std::span<const std::size_t> rows, int blocks, int stride) {
+  const Matrix signals = side_by_side(channels.drives, channels.outputs);
+  const Matrix past = block_means(signals, rows, -blocks * stride, blocks, stride);
+  const Matrix known =
+      side_by_side(Matrix::Ones(rows.size(), 1),
+                   block_means(channels.drives.rightCols(record.ports.inputs), rows, 0, blocks, stride));
+  Matrix future = block_means(channels.outputs, rows, 0, blocks, stride);
+  for (int j = 0; j < record.ports.angles; ++j) {
+    future.middleCols(j * blocks, blocks) /=
+        std::sqrt(future.col(j * blocks).squaredNorm() / future.rows() + kLeastVariance);
+  }
+  // What the past says of the future beyond the future's own inputs, weighted as in Verhaegen's MOESP.
+  const Matrix news = past - multiply(known, regress(known, past));
+  const Matrix prediction = regress(news, future);
+  const Matrix predicted = multiply(news, prediction);
+  const Matrix directions = spectrum_of(moments(predicted, predicted)).axes;
+  const Matrix to_state = multiply(prediction, directions.rowwise().reverse());
+
+  Subspace::Samples samples{.states = multiply(past, to_state),
+                            .drives = block_means(channels.drives, rows, 0, 1, 1),
+                            .outputs = block_means(channels.outputs, rows, 0, 1, 1)};
+  samples.changes =
+      multiply(block_means(signals, rows, 1 - blocks * stride, blocks, stride), to_state) - samples.states;
+  for (std::size_t i = 0; i < rows.size(); ++i) samples.changes.row(i) /= record.pace(rows[i]);
+  samples.states.rowwise() -= samples.states.colwise().mean().eval();
+  return samples;
+}
+
+/// A basis in which the states have unit variance and change independently, the slowest first. It tends to
+/// part a position from its velocity, and lets each state's prior follow its own time scale.
+Matrix slow_basis(const Matrix& states, const Matrix& changes) {
+  if (states.cols() == 0) return {};
+  const auto [variances, axes] = spectrum_of(moments(states, states));
+  const Matrix whitening = axes * variances.cwiseMax(kLeastVariance).cwiseSqrt().cwiseInverse().asDiagonal();
+  const Matrix white_changes = multiply(changes, whitening);
+  return multiply(whitening, spectrum_of(moments(white_changes, white_changes)).axes);
+}
+
+/// By Gelfand's formula, from the norm of a very high power.
+double spectral_radius(Matrix power) {
+  constexpr int kSquarings = 40;
+  double log_radius = 0;
+  for (int k = 0; k < kSquarings; ++k) {
+    const double norm = power.norm();
+    if (norm == 0) return 0;
+    log_radius += std::ldexp(std::log(norm), -k);
+    power = multiply(power, power) / (norm * norm);
+  }
+  return std::exp(log_radius);
+}
+
+/// Kalman gains for several amounts of added process noise, and fractions of them, which stay stable where
+/// outputs are missing. `noise` is the covariance of the residuals of [changes, outputs].
+std::vector<std::vector<double>> observer_gains(const Matrix& a, const Matrix& c, const Matrix& noise) {
+  constexpr int kRiccatiSteps = 2 * limits::kWarmUp;
+  const Eigen::Index states = a.rows(), outputs = c.rows();
+  const Matrix sensor = noise.bottomRightCorner(outputs, outputs);
+  std::vector<std::vector<double>> gains{std::vector<double>(states * outputs)};
+  for (const double added : {1e-5, 1e-3, 1e-1, 1e1}) {
+    Matrix covariance = Matrix::Identity(states, states), gain;
+    for (int step = 0; step < kRiccatiSteps; ++step) {
+      const Matrix cross = row_products(multiply(a, covariance), c) + noise.topRightCorner(states, outputs);
+      gain = factor_with_ridge(row_products(multiply(c, covariance), c) + sensor)
+                 .solve(cross.transpose())
+                 .transpose();
+      const Matrix next = row_products(multiply(a, covariance), a) + noise.topLeftCorner(states, states) -
+                          row_products(gain, cross);
+      covariance = (next + next.transpose()) / 2;
+      covariance.diagonal().array() += added * sensor.diagonal().mean();
+    }
+    if (!gain.cast<float>().allFinite()) continue;
+    for (const double fraction : {1.0, 0.3, 0.1}) {
+      Eigen::Map<RowMatrix>(gains.emplace_back(states * outputs).data(), states, outputs) = fraction * gain;
+    }
+  }
+  return gains;
+}
+
+LinearStart linear_start(const Subspace::Samples& samples, const Units& units, int order) {
+  const StateSpace shape = units.shape(order, 0);
+  const int angles = shape.angles, free = order - angles, plain = shape.outputs - angles;
+  const Eigen::Index count = samples.states.rows();
+  const Matrix basis = samples.measured
+                           ? Matrix::Identity(free, free)
+                           : slow_basis(samples.states.leftCols(free), samples.changes.leftCols(free));
+  Matrix features = Matrix::Ones(count, shape.features()), results = Matrix::Zero(count, shape.results());
+  features.middleCols(1, angles) = samples.drives.leftCols(angles);
+  features.middleCols(1 + angles, free) = multiply(samples.states.leftCols(free), basis);
+  features.rightCols(angles + shape.inputs) = samples.drives.rightCols(angles + shape.inputs);
+  results.leftCols(angles) = samples.outputs.leftCols(angles);
+  results.middleCols(angles, free) = multiply(samples.changes.leftCols(free), basis);
+  results.rightCols(plain) = samples.outputs.rightCols(plain);
+
+  Matrix readout = regress(features, results).transpose();
+  const Matrix residuals = results - row_products(features, readout);
+  Matrix noise = moments(residuals, residuals);
+  // An output that is itself a state has no residual, so its noise is taken for that of its change.
+  const int own = samples.measured ? shape.outputs : angles;
+  noise.diagonal().segment(order, own) = noise.diagonal().head(own);
+  auto dynamics = readout.block(angles, 1 + angles, free, free);
+  const Matrix transition = dynamics + Matrix::Identity(free, free);
+  dynamics = transition / std::max(1.0, spectral_radius(transition)) - Matrix::Identity(free, free);
+
+  LinearStart start{
+      .candidate = {.shape = shape, .delays = std::vector<int>(shape.inputs), .measured = samples.measured}};
+  Matrix sensing = readout.block(order, 1, shape.outputs, order);
+  sensing.diagonal().head(angles).array() += 1;
+  start.gains =
+      observer_gains(readout.block(0, 1, order, order) + Matrix::Identity(order, order), sensing, noise);
+
+  Candidate& candidate = start.candidate;
+  candidate.theta.resize(shape.weights());
+  Eigen::Map<RowMatrix>(candidate.theta.data(), shape.results(), shape.terms()) = readout;
+  Eigen::Map<RowMatrix>(&candidate.theta[shape.encoder()], order, shape.outputs).bottomRows(free) =
+      regress(side_by_side(samples.drives.leftCols(angles), samples.outputs.rightCols(plain)),
+              features.middleCols(1 + angles, free))
+          .transpose();
+  candidate.feature_sd.assign(shape.features(), 1);
+  for (int i = 0; i < angles; ++i) {
+    candidate.feature_sd[1 + i] = candidate.feature_sd[shape.first_cosine() + i] = units.output_sd[i];
+  }
+  constexpr double kLeastChange = 1e-5;
+  const Vector change_sd = sd_of_columns(results.leftCols(order)).cwiseMax(kLeastChange);
+  candidate.result_sd.assign(change_sd.data(), change_sd.data() + order);
+  candidate.result_sd.insert(candidate.result_sd.end(), units.output_sd.begin(), units.output_sd.end());
+  return start;
+}
+
+}  // namespace
+
+Subspace::Subspace(const Record& record, std::span<const Stretch> stretches, int stride, int least_order) {
+  const Channels channels = channels_of(record);
+  const int width = static_cast<int>(channels.drives.cols() + channels.outputs.cols());
+  const int needed = least_order / record.ports.outputs + 2;
+  for (int blocks = std::max(std::min(kUsualBlocks, kMostPastValues / width), needed); blocks > 0; --blocks) {
+    const std::vector<std::size_t> rows = sample_rows(stretches, blocks * stride, blocks * stride);
+    if (std::ssize(rows) < kRowsPerRegressor * blocks * width * stride) continue;
+    samples_ = std::make_shared<Samples>(sample_states(record, channels, rows, blocks, stride));
+    return;
+  }
+}
+
+Subspace::Subspace(const Record& record, std::span<const Stretch> stretches) {
+  const Channels channels = channels_of(record);
+  const std::vector<std::size_t> rows = sample_rows(stretches, 0, 2);
+  if (std::ssize(rows) < kRowsPerRegressor * (channels.drives.cols() + channels.outputs.cols())) return;
+  const int plain = record.ports.outputs - record.ports.angles;
+  Samples samples{.drives = block_means(channels.drives, rows, 0, 1, 1),
+                  .outputs = block_means(channels.outputs, rows, 0, 1, 1),
+                  .measured = true};
+  samples.states = samples.outputs.rightCols(plain);
+  samples.changes = block_means(channels.outputs, rows, 1, 1, 1).rightCols(plain) - samples.states;
+  for (std::size_t i = 0; i < rows.size(); ++i) samples.changes.row(i) /= record.pace(rows[i]);
+  samples_ = std::make_shared<Samples>(std::move(samples));
+}
+
+std::optional<LinearStart> Subspace::start(const Units& units, int order) const {
+  if (!samples_ || order - units.angles > samples_->states.cols()) return std::nullopt;
+  LinearStart start = linear_start(*samples_, units, order);
+  const auto finite = [](double weight) { return std::isfinite(static_cast<float>(weight)); };
+  return std::ranges::all_of(start.candidate.theta, finite) ? std::optional(std::move(start)) : std::nullopt;
+}
+
+std::vector<int> estimate_delays(const Record& record) {
+  constexpr int kOutputLags = 8, kMostRegressors = 400;
+  const StateSpace& ports = record.ports;
+  std::vector<int> delays(ports.inputs);
+  if (ports.inputs == 0) return delays;
+  const int allowed =
+      static_cast<int>(std::min<std::size_t>(record.rows() / (2 * kRowsPerRegressor), kMostRegressors));
+  const int lags = std::min(
+      {limits::kDelay + 1, allowed / ports.inputs, static_cast<int>(longest_of(record.episodes) / 2)});
+  const int output_lags = std::min({kOutputLags, lags, std::max(1, allowed / ports.outputs)});
+  if (lags < 4) return delays;
+  const std::vector<std::size_t> rows = sample_rows(record.episodes, lags, 1);
+  const Channels channels = channels_of(record);
+  const Matrix targets = block_means(channels.outputs, rows, 0, 1, 1);
+  const Matrix all =
+      side_by_side(side_by_side(Matrix::Ones(rows.size(), 1),
+                                block_means(channels.outputs, rows, -output_lags, output_lags, 1)),
+                   block_means(channels.drives.rightCols(ports.inputs), rows, 1 - lags, lags, 1));
+  const Matrix normal = moments(all, all), cross = moments(all, targets);
+  const auto count = static_cast<double>(rows.size());
+  for (int i = 0; i < ports.inputs; ++i) {
+    // With this input's lags last, newest at the end, each row of `explained` is what one more lag explains.
+    std::vector<Eigen::Index> order(all.cols());
+    std::iota(order.begin(), order.end(), 0);
+    const auto own = order.end() - (ports.inputs - i) * lags;
+    std::rotate(own, own + lags, order.end());
+    const Matrix explained =
+        solve_lower(factor_with_ridge(normal(order, order)).lower, cross(order, Eigen::all));
+    Vector left = (targets.cwiseAbs2().colwise().mean() - explained.cwiseAbs2().colwise().sum())
+                      .cwiseMax(kLeastVariance);
+    double least = std::numeric_limits<double>::infinity();
+    for (int dropped = 0; dropped <= lags; ++dropped) {
+      const double criterion = count * left.array().log().sum() - dropped * ports.outputs * std::log(count);
+      // An input that explains nothing at any lag has no delay to find.
+      if (criterion < least) least = criterion, delays[i] = dropped == lags ? 0 : std::max(0, dropped - 1);
+      if (dropped < lags) left += explained.row(all.cols() - 1 - dropped).cwiseAbs2().transpose();
+    }
+  }
+  return delays;
+}
+
+}  // namespace credence::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "host/learn/identify/candidate.hpp"
+#include "host/learn/identify/record.hpp"
+
+// Linear models by least squares alone, from which training starts.
+namespace credence::detail {
+
+/// A linear model, and the observer gains L that may suit it.
+struct LinearStart {
+  Candidate candidate;
+  std::vector<std::vector<double>> gains;
+};
+
+/// Subspace identification: the states are those combinations of the past that best predict the future. The
+/// past and the future are means over blocks of `stride` rows, so that a long stride sees slow dynamics under
+/// noise.
+class Subspace {
+ public:
+  /// It looks far enough back for `least_order` states, if the stretches allow.
+  Subspace(const Record& record, std::span<const Stretch> stretches, int stride, int least_order);
+  /// The states are the outputs themselves, and so there are as many.
+  Subspace(const Record& record, std::span<const Stretch> stretches);
+
+  /// None if the stretches were too short for this order.
+  [[nodiscard]] std::optional<LinearStart> start(const Units& units, int order) const;
+
+  struct Samples;
+
+ private:
+  std::shared_ptr<const Samples> samples_;
+};
+
+/// For each input, the rows by which it acts later than the next row: the lags that a long autoregression
+/// does without, by the Bayesian information criterion.
+std::vector<int> estimate_delays(const Record& record);
+
+}  // namespace credence::detail

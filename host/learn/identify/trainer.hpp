@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "host/learn/identify/candidate.hpp"
+#include "host/learn/identify/gauss_newton.hpp"
+#include "host/learn/identify/segments.hpp"
+#include "host/learn/identify/subspace.hpp"
+
+namespace credence::detail {
+
+/// What every candidate is trained on.
+struct Problem {
+  Units units;
+  Record record;
+  int warm_up = 1;
+};
+
+/// How much a candidate is trained.
+struct Effort {
+  int steps = 0;         ///< of Gauss-Newton, for each length of segment, at most
+  std::size_t rows = 0;  ///< in a step, at most
+  /// The observer is learned from the segments' beginnings, so a short log is cut again until it has this
+  /// many.
+  std::size_t segments = 16;
+  std::size_t most_length = 0;  ///< of a segment, for hidden units without an integrator
+  /// A candidate's rank is its error on the judged rows, times that on the fitted rows over it to this power.
+  double fitted_share = 0;
+  bool from_shortest = false;  ///< otherwise it goes on at the length that it had reached
+  bool lengthen = true;
+  bool favour_longest = false;  ///< a length is chosen as much by the longest runs as by all the others
+  bool keep_particles = false;
+};
+
+/// About how many cycles of one processor core a step of Gauss-Newton takes, for so many trained weights and
+/// rows.
+double step_work(const StateSpace& shape, std::size_t trained, std::size_t rows);
+
+/// Thrown through a task once the run has been told to stop.
+struct Stopped {};
+
+/// Trains and scores one candidate at a time, on a back end of its own.
+class TrajectoryTrainer {
+ public:
+  TrajectoryTrainer(const Problem& problem, TrajectoryBackend& backend, const std::atomic<bool>& stop)
+      : problem_(problem), backend_(backend), stop_(stop) {}
+
+  /// The record with those delays, which the next two calls then work on.
+  const Record& use_delays(const std::vector<int>& delays);
+
+  /// The start with whichever of its gains simulates the stretches best.
+  Candidate with_best_gain(const LinearStart& start, std::span<const Stretch> stretches);
+
+  /// Sets the candidate's errors. `error` is the geometric mean, over the outputs and over runs of several
+  /// lengths up to a whole stretch, of the root mean square error as a share of the output's sd.
+  void score(Candidate& candidate, std::span<const Stretch> stretches);
+
+  /// Fits longer and longer segments of `fitted`, and keeps the length with the best rank.
+  void train(Candidate& candidate, std::span<const Stretch> fitted, std::span<const Stretch> judged,
+             const Effort& effort);
+
+  /// Moves the counts of what has been done since the last call to the candidate.
+  void charge(Candidate& candidate);
+
+ private:
+  class SegmentResiduals;
+
+  Simulation simulation(const StateSpace& shape, std::span<const double> particles, const Segments& segments);
+  void judge(Candidate& candidate, std::span<const Stretch> fitted, std::span<const Stretch> judged,
+             const Effort& effort);
+  void descend(Candidate& candidate, GaussNewton& optimiser, SegmentResiduals& residuals, int steps);
+  std::vector<double> relative_errors(const Candidate& candidate, std::span<const Stretch> stretches,
+                                      std::size_t length);
+
+  const Problem& problem_;
+  TrajectoryBackend& backend_;
+  const std::atomic<bool>& stop_;
+  std::vector<int> delays_;
+  Record record_;
+  std::vector<float> particles_;
+  double evaluations_ = 0, work_ = 0;
+};
+
+}  // namespace credence::detail

@@ -1,0 +1,197 @@
+// SOAP (Vyas et al., 2024): Adam in the eigenbases of each matrix's running G Gᵀ and Gᵀ G. The units of a
+// layer read correlated inputs, so its loss is a narrow valley that lies across the weights' own axes.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "host/base/arrays.hpp"
+#include "host/learn/optimizer/adam.hpp"
+#include "host/learn/optimizer/optimizers.hpp"
+#include "kernels/cpu/matrix.hpp"
+
+namespace credence::detail {
+
+namespace {
+
+using cpu::ConstMatrix;
+using cpu::Matrix;
+
+constexpr float kGramDecay = 0.99F;
+/// The bases are renewed at doubling intervals, until those reach this one. A renewal costs about as much as
+/// a gradient.
+constexpr std::size_t kStepsBetweenRenewals = 20;
+/// After the first steps, the Gram matrices take one gradient in this many.
+constexpr std::size_t kStepsBetweenGrams = 2;
+/// The first steps are shortened: until the bases have formed, each would move every weight by the full rate.
+constexpr std::size_t kWarmUpSteps = 6;
+/// A longer side keeps its own axes: its basis would cost more than the gradient does.
+constexpr int kLongestRotatedSide = 320;
+/// Of a Gram matrix's trace, added to its diagonal, so that float32 can orthogonalise its product with a
+/// basis.
+constexpr float kRidge = 1e-5F;
+
+enum SoapSlot { kFirst, kSecond, kGrams, kBases };
+
+/// The rows or the columns of a matrix.
+struct Side {
+  int size = 0;
+  std::size_t offset = 0;  ///< of its square in the slots of Gram matrices and of bases
+
+  [[nodiscard]] bool rotated() const { return size > 1 && size <= kLongestRotatedSide; }
+  [[nodiscard]] std::size_t values() const { return rotated() ? size * size : 0; }
+  [[nodiscard]] auto square(auto slot) const {
+    return cpu::MatrixView<typename decltype(slot)::element_type>{slot.data() + offset, size, size};
+  }
+};
+
+struct Block {
+  Side left, right;
+  std::size_t offset = 0;  ///< in θ
+
+  [[nodiscard]] Matrix of(std::span<float> weights) const {
+    return {weights.data() + offset, left.size, right.size};
+  }
+};
+
+/// Modified Gram-Schmidt on the rows, which unlike Eigen's QR needs no allocation.
+void orthonormalise(Matrix rows) {
+  const auto row = [&](int i) { return Eigen::VectorXf::Map(&rows(i, 0), rows.columns); };
+  for (int i = 0; i < rows.rows; ++i) {
+    row(i).normalize();
+    for (int j = i + 1; j < rows.rows; ++j) row(j) -= row(i).dot(row(j)) * row(i);
+  }
+}
+
+/// A basis has an eigenvector in each row. The moments are kept in the bases' coordinates.
+class Soap final : public UpdateRule {
+ public:
+  explicit Soap(std::span<const MatrixShape> matrices) {
+    std::size_t largest = 0;
+    for (const auto [rows, columns] : matrices) {
+      const Side left{rows, squares_}, right{columns, squares_ + left.values()};
+      blocks_.push_back({left, right, weights_});
+      squares_ = right.offset + right.values();
+      weights_ += static_cast<std::size_t>(rows) * columns;
+      largest = std::max({largest, left.values(), right.values(), weights_ - blocks_.back().offset});
+    }
+    work_.resize(largest);
+    turns_.resize(squares_);
+    eigenvalues_.resize(kLongestRotatedSide);
+    order_.resize(kLongestRotatedSide);
+  }
+
+  [[nodiscard]] std::vector<Slot> slots() const override {
+    return {{"mean_first", weights_}, {"mean_second", weights_}, {"grams", squares_}, {"bases", squares_}};
+  }
+
+  void direction(State state, std::size_t step, std::span<const float> step_scale,
+                 std::span<float> gradient) override {
+    as_array(gradient) *= as_array(step_scale);
+    if (step == 0) for_each_side([&](const Side& side) { set_identity(side.square(state[kBases])); });
+    const bool is_young = step < kStepsBetweenRenewals;
+    if (is_young || step % kStepsBetweenGrams == 0)
+      add_to_grams(state[kGrams], gradient, is_young ? 1 : kStepsBetweenGrams);
+    rotate(state[kBases], Way::into, gradient);
+    adam_direction(state[kFirst], state[kSecond], step, gradient);
+    rotate(state[kBases], Way::back, gradient);
+    if (step + 1 < kWarmUpSteps) as_array(gradient) *= static_cast<float>(step + 1) / kWarmUpSteps;
+    if (is_young ? std::has_single_bit(step + 1) : step % kStepsBetweenRenewals == 0) renew_bases(state);
+  }
+
+  // The coordinates in the bases are taken as uncorrelated, which is what the bases are for.
+  void variances(ConstState state, std::size_t steps, std::span<const float> step_scale,
+                 std::span<float> variance) override {
+    adam_variances(state[kFirst], state[kSecond], steps, variance);
+    as_array(turns_) = as_array(state[kBases]).square();
+    rotate(turns_, Way::back, variance);
+    as_array(variance) /= as_array(step_scale).square();
+  }
+
+ private:
+  enum class Way { into, back };
+
+  void for_each_side(const auto& visit) const {
+    for (const Block& block : blocks_) {
+      for (const Side& side : {block.left, block.right}) {
+        if (side.rotated()) visit(side);
+      }
+    }
+  }
+
+  static void set_identity(Matrix square) {
+    for (int i = 0; i < square.rows; ++i) square(i, i) = 1;
+  }
+
+  /// The gradient stands for that many steps.
+  void add_to_grams(std::span<float> grams, std::span<float> gradient, std::size_t steps) const {
+    const float decay = std::pow(kGramDecay, static_cast<float>(steps));
+    for (const Block& block : blocks_) {
+      const Matrix g = block.of(gradient);
+      if (block.left.rotated())
+        cpu::multiply(g, g.transposed(), block.left.square(grams), {decay, 1 - decay});
+      if (block.right.rotated())
+        cpu::multiply(g.transposed(), g, block.right.square(grams), {decay, 1 - decay});
+    }
+  }
+
+  /// Each matrix W becomes L W Rᵀ, or on the way back Lᵀ W R, for its two squares L and R.
+  void rotate(std::span<const float> squares, Way way, std::span<float> weights) {
+    for (const Block& block : blocks_) {
+      const Matrix whole = block.of(weights);
+      Matrix from = whole, to{work_.data(), whole.rows, whole.columns};
+      if (block.left.rotated()) {
+        const ConstMatrix left = block.left.square(squares);
+        cpu::multiply(way == Way::into ? left : left.transposed(), from, to);
+        std::swap(from, to);
+      }
+      if (block.right.rotated()) {
+        const ConstMatrix right = block.right.square(squares);
+        cpu::multiply(from, way == Way::into ? right.transposed() : right, to);
+        std::swap(from, to);
+      }
+      if (from.values != whole.values) std::copy_n(from.values, whole.rows * whole.columns, whole.values);
+    }
+  }
+
+  void renew_bases(State state) {
+    for_each_side([&](const Side& side) {
+      iterate(side.square(state[kGrams]), side.square(state[kBases]), side.square(std::span(turns_)));
+    });
+    rotate(turns_, Way::into, state[kFirst]);
+    as_array(turns_) = as_array(turns_).square();
+    rotate(turns_, Way::into, state[kSecond]);
+  }
+
+  /// One step of orthogonal iteration, which keeps up with a Gram matrix that moves slowly at a tenth of the
+  /// cost of its eigendecomposition. `turn` takes coordinates in the old basis to those in the new.
+  void iterate(ConstMatrix gram, Matrix basis, Matrix turn) {
+    const int size = gram.rows;
+    const auto row = [size](Matrix matrix, int i) { return Eigen::VectorXf::Map(&matrix(i, 0), size); };
+    float trace = 0;
+    for (int i = 0; i < size; ++i) trace += gram(i, i);
+    const Matrix product = turn, renewed{work_.data(), size, size};
+    cpu::multiply(basis, gram, product, {.gain = std::isnormal(trace) ? 1 / trace : 0});
+    const std::span order = std::span(order_).first(size);
+    for (int i = 0; i < size; ++i) eigenvalues_[i] = row(product, i).dot(row(basis, i));
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int i) { return std::pair(-eigenvalues_[i], i); });
+    for (int i = 0; i < size; ++i) row(renewed, i) = row(product, order[i]) + kRidge * row(basis, order[i]);
+    orthonormalise(renewed);
+    cpu::multiply(renewed, basis.transposed(), turn);
+    std::copy_n(renewed.values, size * size, basis.values);
+  }
+
+  std::vector<Block> blocks_;
+  std::size_t weights_ = 0, squares_ = 0;
+  std::vector<float> work_, turns_, eigenvalues_;
+  std::vector<int> order_;
+};
+
+}  // namespace
+
+std::unique_ptr<UpdateRule> make_soap(std::span<const MatrixShape> matrices) {
+  return std::make_unique<Soap>(matrices);
+}
+
+}  // namespace credence::detail

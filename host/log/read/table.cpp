@@ -1,0 +1,197 @@
+#include "host/log/read/table.hpp"
+
+#include <credence/limits.hpp>
+
+#include <algorithm>
+#include <future>
+#include <thread>
+#include <unordered_map>
+
+#include "host/log/checks/text.hpp"
+#include "host/log/read/listing.hpp"
+#include "host/log/read/table_rows.hpp"
+#include "kernels/common/cores.hpp"
+
+namespace credence::io::detail {
+
+namespace {
+
+/// More would only wait for the one thread that reads the file and joins the blocks.
+constexpr unsigned kUsefulThreads = 8;
+
+std::string_view separator_name(char separator) {
+  switch (separator) {
+    case ';':
+      return "semicolons";
+    case '\t':
+      return "tabs";
+    case '|':
+      return "bars";
+    case ' ':
+      return "spaces";
+    default:
+      return "commas";
+  }
+}
+
+std::string table_format(char separator) { return fmt::format("table with {}", separator_name(separator)); }
+
+/// Joins the stretches of a table into its log.
+class TableJoiner {
+ public:
+  explicit TableJoiner(const TablePlan& plan) : plan_(plan) {
+    log_.columns = plan.columns;
+    log_.warnings = plan.warnings;
+    log_.has_blanks = false;
+    log_.places.are_lines = true;
+    log_.size_signals();
+    if (plan.inputs_only) log_.targets.clear();
+    if (plan.has_next_obs) log_.next_obs.resize(log_.obs.size());
+  }
+
+  void append(const TableRows& later) {
+    if (!all_.notes.empty() && later.rows > 0) throw InputError(all_.notes[0].fault);
+    for (auto cells = later.cells.begin(); Signal * signal : log_.all_signals()) {
+      signal->insert(signal->end(), cells->begin(), cells->end());
+      ++cells;
+    }
+    for (const auto list : {&TableRows::done, &TableRows::after_headers, &TableRows::totals}) {
+      for (const std::size_t row : later.*list) (all_.*list).push_back(all_.rows + row);
+    }
+    for (const auto& [row, name] : later.ids) {
+      const int id = ids_.try_emplace(plain_text(name), static_cast<int>(ids_.size())).first->second;
+      if (!log_.ids.empty() && log_.ids.back() == id) continue;
+      log_.add_episode(all_.rows + row - log_.rows());
+      log_.ids.push_back(id);
+    }
+    if (later.rows > 0) log_.places.append(later.places, all_.rows);
+    log_.has_blanks = log_.has_blanks || later.has_blanks;
+    all_.rows += later.rows;
+    require(all_.rows <= limits::kRows, "the table is past the limit of {} rows", limits::kRows);
+    all_.notes.insert(all_.notes.end(), later.notes.begin(), later.notes.end());
+    all_.numbers.merge(later.numbers);
+    all_.blank_lines += later.blank_lines;
+    all_.comments += later.comments;
+  }
+
+  FileLog finish() && {
+    if (all_.rows == 0 && !all_.notes.empty()) throw InputError(all_.notes[0].fault);
+    all_.numbers.check_marks(plan_.header.separator, log_);
+    log_.add_episode(all_.rows - log_.rows());
+    log_.done = std::move(all_.done);
+    for (const std::size_t row : all_.after_headers) {
+      if (row > 0) log_.restarts.push_back(row - 1);
+    }
+    if (plan_.dates && !plan_.dates->has_dates()) count_on_past_midnight();
+    log_.leave_out(plan_.header.line - 1, "above the header");
+    log_.leave_out(plan_.unit_rows, "units or a rule, under the header");
+    log_.leave_out(all_.blank_lines, "empty");
+    log_.leave_out(all_.comments, "a comment");
+    log_.leave_out(all_.after_headers.size(), "the header again, which starts a new episode");
+    leave_out_footer();
+    log_.summary.format = table_format(plan_.header.separator) +
+                          (all_.numbers.has_decimal_commas() ? " and decimal commas" : "");
+    return std::move(log_);
+  }
+
+ private:
+  void count_on_past_midnight() {
+    constexpr double kDay = 86400;
+    double days = 0, last = 0;
+    for (double& time : log_.time) {
+      if (!is_present(time)) continue;
+      days += time < std::exchange(last, time) - kDay / 2 ? 1 : 0;
+      time += days * kDay;
+    }
+  }
+
+  /// A label such as Total that other rows have too is a category, and no sum.
+  void leave_out_footer() {
+    const RowList& totals = all_.totals;
+    const bool has_totals =
+        !totals.empty() && totals[0] + totals.size() == all_.rows && totals[0] > totals.size();
+    const std::size_t lines = all_.notes.size() + (has_totals ? totals.size() : 0);
+    if (lines == 0) return;
+    log_.warn(
+        "format", "",
+        fmt::format("from line {} on, the table holds totals or text, and not data: {} left out",
+                    has_totals ? log_.places.of(totals[0]) : all_.notes[0].line, counted(lines, "line")));
+    log_.leave_out(lines, "a total or a note, below the data");
+    if (!has_totals) return;
+    log_.remove(totals);
+    log_.ids.resize(std::min(log_.ids.size(), log_.episodes.size()));
+  }
+
+  const TablePlan& plan_;
+  FileLog log_;
+  TableRows all_;  // but for what the log holds
+  std::unordered_map<std::string, int> ids_;
+};
+
+/// The number or the time in a cell; NaN if it has none.
+double value_in(std::string_view cell, std::optional<DateReader>& dates) {
+  if (dates) return dates->read(cell).value_or(NAN);
+  const double value = parse_number(cell).value_or(Number{NAN}).value;
+  return std::isfinite(value) ? value : NAN;
+}
+
+}  // namespace
+
+unsigned reading_threads(const ReadOptions& options) {
+  credence::detail::require_range("threads", options.threads, 0, limits::kThreads);
+  return std::min<unsigned>(options.threads > 0 ? options.threads : credence::detail::default_threads(),
+                            kUsefulThreads);
+}
+
+// Blocks are parsed side by side and joined in order, so the fault that is reported is the file's first.
+FileLog read_table(const std::filesystem::path& path, const ReadOptions& options) {
+  const unsigned threads = reading_threads(options);
+  BlockStream stream(path);
+  const TablePlan plan = plan_table(stream.ahead(), options);
+  stream.take(plan.data_start);
+  TableJoiner joiner(plan);
+  std::deque<std::future<TableRows>> pending;
+  while (!stream.at_end() || !pending.empty()) {
+    // One block more than there are threads keeps them busy while this one joins.
+    while (!stream.at_end() && pending.size() <= threads) {
+      Block block = stream.next(plan.header.separator);
+      const auto launch = threads == 1 || stream.at_end() ? std::launch::deferred : std::launch::async;
+      pending.push_back(std::async(launch, read_rows, std::cref(plan), std::move(block)));
+    }
+    joiner.append(pending.front().get());
+    pending.pop_front();
+  }
+  return std::move(joiner).finish();
+}
+
+Listing list_table(const std::filesystem::path& path, const std::string& time) {
+  BlockStream stream(path);
+  const Header header = time.empty() ? guess_header(stream.ahead()) : find_header(stream.ahead(), {time});
+  stream.take(past_units(stream.ahead(), header).first);
+  const std::optional<std::size_t> clock = time.empty() ? guess_clock(header.names) : header.find(time);
+  std::vector<SampleCounter> counters(header.names.size());
+  std::optional<DateReader> dates, no_dates;
+  Record record;
+  while (!stream.at_end()) {
+    const Block block = stream.next(header.separator);
+    for (std::string_view text = block.text; !text.empty(); text.remove_prefix(record.bytes)) {
+      record.split(text, header.separator);
+      require(record.status == Record::Status::whole,
+              "a row from line {} on has a stray quote, or is too long", block.first_line);
+      record.cells.resize(counters.size());
+      if (clock && counters[*clock].samples() == 0) dates = DateReader::learn({&record.cells[*clock], 1});
+      const double now = clock ? value_in(record.cells[*clock], dates) : NAN;
+      for (std::size_t i = 0; i < counters.size(); ++i) {
+        if (is_present(i == clock ? now : value_in(record.cells[i], no_dates))) counters[i].add(now);
+      }
+    }
+  }
+  Listing listing{.format = table_format(header.separator)};
+  if (clock && counters[*clock].samples() > 0) listing.clock = printable(header.names[*clock]);
+  for (std::size_t i = 0; i < counters.size(); ++i) {
+    if (!header.names[i].empty()) listing.signals.push_back(counters[i].summary(printable(header.names[i])));
+  }
+  return listing;
+}
+
+}  // namespace credence::io::detail

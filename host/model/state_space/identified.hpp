@@ -1,0 +1,35 @@
+#pragma once
+
+#include <credence/identify.hpp>
+
+#include <cstdint>
+
+#include "host/learn/identify/record.hpp"
+#include "host/learn/identify/tasks.hpp"
+#include "host/model/state_space/mixture.hpp"
+
+namespace credence::detail {
+
+/// Raised with any change to which tasks the search asks for, so that no older journal is taken for its own.
+inline constexpr int kSearchVersion = 2;
+
+/// What an unfinished model holds besides.
+struct SearchCheckpoint {
+  int version = kSearchVersion;
+  std::uint64_t fingerprint = 0;  ///< of the record
+  Journal journal;
+};
+
+/// All that a StateSpaceModel consists of.
+struct Identified {
+  Columns columns;
+  IdentifyOptions options;
+  IdentifySummary summary;
+  Units units;
+  Mixture mixture;
+  ModelStructure linear_structure;
+  Mixture linear;  ///< without components where `mixture` is itself linear
+  SearchCheckpoint checkpoint;
+};
+
+}  // namespace credence::detail

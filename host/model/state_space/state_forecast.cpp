@@ -1,0 +1,125 @@
+#include "host/model/state_space/state_forecast.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "host/compute/select.hpp"
+#include "host/model/state_space/drawn_mixture.hpp"
+#include "host/model/state_space/identified.hpp"
+
+// A back end takes its first state from a warm-up, as E y₀. So each sequence begins with one row that takes
+// no time, whose first output enters y₀ as 1, and each particle has its own state as the first column of E.
+namespace credence::detail {
+
+namespace {
+
+/// An angle enters y₀ by its sine.
+double opening_output(const StateSpace& shape) { return shape.angles > 0 ? std::numbers::pi / 2 : 1; }
+
+}  // namespace
+
+void StateForecast::run(const ModelState& now, std::span<const double> actions, int candidates, int horizon,
+                        double dt) {
+  now.check_row(actions.first(now.inputs_.size()), dt);
+  const Compute& wanted = now.compute_;
+  if (!backend_ || wanted.backend != compute_.backend || wanted.threads != compute_.threads)
+    backend_ = make_trajectory_backend(wanted);
+  compute_ = wanted;
+  const Mixture& mixture = *now.mixture_;
+  rows_ = horizon + 1;
+  width_ = mixture.ports.outputs;
+  write_rows(now, actions, candidates, dt);
+
+  const std::size_t size = place(candidates, 0, 0);
+  outputs_.resize(size * mixture.components.size());
+  spreads_.resize(outputs_.size());
+  for (std::size_t c = 0, first_state = 0; c < mixture.components.size(); ++c) {
+    const Mixture::Component& component = mixture.components[c];
+    start_from(now, component, first_state);
+    backend_->trace({component.shape, particles_, 1, segments_}, std::span(outputs_).subspan(c * size, size),
+                    std::span(spreads_).subspan(c * size, size));
+    first_state += component.shape.states;
+  }
+  median_.resize(size);
+  sd_.resize(size);
+  combine(now);
+}
+
+void StateForecast::write_rows(const ModelState& now, std::span<const double> actions, int candidates,
+                               double dt) {
+  const Units& units = state_of(now.model_).units;
+  const StateSpace& ports = now.mixture_->ports;
+  const std::vector<int>& delays = now.mixture_->delays;
+  const auto pace = static_cast<float>(dt == 0 ? 1 : dt / now.model_.summary().usual_dt);
+  const int horizon = rows_ - 1;
+  stored_.clear();
+  segments_.clear();
+  for (int candidate = 0; candidate < candidates; ++candidate) {
+    segments_.push_back(
+        {static_cast<std::uint32_t>(candidate * (1 + rows_)), static_cast<std::uint32_t>(rows_)});
+    stored_.insert(stored_.end(), ports.inputs, 0);
+    stored_.push_back(static_cast<float>(opening_output(ports)));
+    stored_.insert(stored_.end(), ports.outputs - 1, NAN);
+    stored_.push_back(0);
+    for (int row = 0; row < rows_; ++row) {
+      auto waiting = now.vector_.end() - std::accumulate(delays.begin(), delays.end(), 0);
+      for (int i = 0; i < ports.inputs; waiting += delays[i++]) {
+        const int step = std::clamp(row - delays[i], 0, horizon - 1);
+        const double action =
+            actions[(static_cast<std::size_t>(candidate) * horizon + step) * ports.inputs + i];
+        stored_.push_back(static_cast<float>(
+            row < delays[i] ? waiting[row] : (action - units.input_shift[i]) / units.input_scale[i]));
+      }
+      stored_.insert(stored_.end(), ports.outputs, NAN);
+      stored_.push_back(pace);
+    }
+  }
+  backend_->write_rows(stored_);
+}
+
+void StateForecast::start_from(const ModelState& now, const Mixture::Component& component,
+                               std::size_t first_state) {
+  const StateSpace& shape = component.shape;
+  const std::size_t draws = draws_of(component);
+  particles_ = component.particles;
+  for (std::size_t k = 0; k <= draws; ++k) {
+    const double* state =
+        k == 0 ? &now.vector_[first_state] : &now.drawn_states_[first_state * draws + (k - 1) * shape.states];
+    float* theta = &particles_[k * shape.weights()];
+    std::fill(theta + shape.observer(), theta + shape.weights(), 0.0F);
+    for (int i = 0; i < shape.states; ++i) {
+      const double added =
+          i == 0 && shape.angles > 0 ? opening_output(shape) : 0;  // an angle starts its own state
+      theta[shape.encoder() + i * shape.outputs] = static_cast<float>(state[i] - added);
+    }
+  }
+}
+
+void StateForecast::combine(const ModelState& now) {
+  const Mixture& mixture = *now.mixture_;
+  const Units& units = state_of(now.model_).units;
+  const std::size_t size = median_.size(), count = mixture.components.size();
+  noise_.resize(place(1, 0, 0));
+  for (int i = 0; i < std::ssize(noise_); ++i)
+    noise_[i] = mixture.noise_at(now.steps_ + i / width_, i % width_);
+  values_.resize(count);
+  variances_.resize(count);
+  by_component_.resize(outputs_.size());
+  for (std::size_t i = 0; i < size; ++i) {
+    const int output = static_cast<int>(i % width_);
+    const std::size_t at = i - output + units.obs_of_output[output];
+    for (std::size_t c = 0; c < count; ++c) {
+      values_[c] = outputs_[c * size + i];
+      variances_[c] = spreads_[c * size + i] / std::pow(mixture.components[c].probe, 2);
+      by_component_[c * size + at] = units.to_log(output, values_[c]);
+    }
+    const auto [middle, variance] = combine_components(values_, variances_);
+    median_[at] = units.to_log(output, middle);
+    sd_[at] = units.output_scale[output] *
+              std::sqrt(variance * mixture.variance_factor[output] + std::pow(noise_[i % noise_.size()], 2));
+  }
+}
+
+}  // namespace credence::detail

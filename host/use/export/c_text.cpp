@@ -1,0 +1,93 @@
+#include "host/use/export/c_text.hpp"
+
+#include <credence/version.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
+
+#include <cmath>
+
+namespace credence::detail {
+
+namespace {
+
+constexpr std::string_view kHeaderOpening =
+#include "host/use/export/c/opening.h.inc"
+    ;
+constexpr std::string_view kHeaderClosing = "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+constexpr std::string_view kSourceOpening =
+#include "host/use/export/c/opening.c.inc"
+    ;
+constexpr std::size_t kFloatsInALine = 7;
+constexpr std::size_t kLongestLiteral = 4095;  // that C99 asks a compiler to take
+
+/// Three octal digits cannot run on into the next character, and an escaped `?` begins no trigraph.
+std::string escaped(char letter) {
+  if (letter == '"' || letter == '\'' || letter == '\\' || letter == '?') return {'\\', letter};
+  if (letter >= ' ' && letter <= '~') return {letter};
+  return fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
+}
+
+std::string c_string(std::string_view text) {
+  const bool fits = text.size() <= kLongestLiteral;
+  std::string letters;
+  for (const char letter : text) letters += fits ? escaped(letter) : "'" + escaped(letter) + "', ";
+  return fits ? '"' + letters + '"' : "(const char[]){" + letters + "0}";
+}
+
+}  // namespace
+
+std::string c_number(float value) { return fmt::format("{:#}f", value); }
+
+std::string c_number(double value) {
+  if (std::isinf(value)) return value > 0 ? "HUGE_VAL" : "-HUGE_VAL";
+  return fmt::format("{:#}", value);
+}
+
+void CWriter::define(std::string_view name, const std::string& value, std::string_view comment) {
+  sizes_ += prefixed(fmt::format("#define XYZ_{} {} /* {} */\n", name, value, comment));
+}
+
+void CWriter::names(std::string_view name, std::span<const std::string> texts) {
+  const std::string declaration = fmt::format("const char *const {}_{}[]", names_.prefix, name);
+  sizes_ += fmt::format("extern {}; /* in UTF-8, and then a null pointer */\n", declaration);
+  tables_ += fmt::format("\n{} = {{\n", declaration);
+  for (const std::string& text : texts) tables_ += fmt::format("  {},\n", c_string(text));
+  tables_ += "  0\n};\n";
+}
+
+void CWriter::table(std::string_view declaration, std::span<const std::string> rows,
+                    std::string_view comment) {
+  tables_ += fmt::format("\n/* {} */\nstatic const {}[] = {{\n", comment, declaration);
+  for (const std::string& row : rows) tables_ += fmt::format("  {{{}}},\n", row);
+  tables_ += rows.empty() ? "  {0}\n};\n" : "};\n";
+}
+
+void CWriter::floats(std::string_view name, std::span<const float> values, std::string_view comment) {
+  const std::string declaration = fmt::format("static const float {}[{}]", name, values.size());
+  tables_ += fmt::format("\n/* {} */\n{}; /* given at the end */\n", comment, declaration);
+  ending_ += fmt::format("\n{} = {{", declaration);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    ending_ += (i % kFloatsInALine == 0 ? "\n  " : " ") + c_number(values[i]) + ",";
+  ending_ += "\n};\n";
+}
+
+std::string CWriter::prefixed(std::string_view text) const {
+  std::string result = boost::replace_all_copy(std::string(text), "XYZ_", "@PREFIX@");
+  boost::replace_all(result, "xyz_", names_.prefix + "_");
+  boost::replace_all(result, "@PREFIX@", boost::to_upper_copy(names_.prefix, std::locale::classic()) + "_");
+  return result;
+}
+
+CSource CWriter::finish(std::string_view header, std::string_view source) const {
+  const std::string banner = fmt::format("{} {}. It is C99, allocates nothing and needs only math.h. */\n",
+                                         kCBanner, CREDENCE_VERSION);
+  CSource files{
+      banner + prefixed(kHeaderOpening) + "\n" + sizes_ + prefixed(header) + std::string(kHeaderClosing),
+      prefixed(kSourceOpening) + prefixed(source)};
+  boost::replace_first(files.source, "@tables@\n", tables_);
+  files.source = fmt::format("{}#include \"{}\"\n{}{}", banner, names_.header, files.source, ending_);
+  return files;
+}
+
+}  // namespace credence::detail

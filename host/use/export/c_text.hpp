@@ -1,0 +1,62 @@
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The generated parts of a C file and its header. The rest is the text in host/use/export/c, where `xyz_` and
+// `XYZ_` stand for the prefix.
+namespace credence::detail {
+
+/// Begins both files.
+inline constexpr std::string_view kCBanner = "/* Written by Credence";
+
+struct CSource {
+  std::string header, source;
+};
+
+/// What a file and its names are called.
+struct CNames {
+  std::string prefix;
+  std::string header;  ///< as the source includes it
+};
+
+/// Literals that read back to the same bits.
+std::string c_number(float value);
+std::string c_number(double value);
+
+class CWriter {
+ public:
+  explicit CWriter(CNames names) : names_(std::move(names)) {}
+
+  /// A macro of the header.
+  void define(std::string_view name, const std::string& value, std::string_view comment);
+  void define(std::string_view name, long value, std::string_view comment) {
+    define(name, std::to_string(value), comment);
+  }
+  /// A public array of strings. They are escaped, and appear nowhere else, so any text is safe.
+  void names(std::string_view name, std::span<const std::string> texts);
+
+  /// A constant of the source.
+  void constant(std::string_view name, const auto& value) {
+    tables_ += fmt::format("#define {} {}\n", name, value);
+  }
+  /// An array of the source, with one of these initialisers on each line. C has no empty arrays, so none
+  /// becomes one of zeros.
+  void table(std::string_view declaration, std::span<const std::string> rows, std::string_view comment);
+  void floats(std::string_view name, std::span<const float> values, std::string_view comment);
+
+  /// The tables go where the source has `@tables@`. The weights go last, out of a reader's way.
+  [[nodiscard]] CSource finish(std::string_view header, std::string_view source) const;
+
+ private:
+  [[nodiscard]] std::string prefixed(std::string_view text) const;
+
+  CNames names_;
+  std::string sizes_, tables_, ending_;
+};
+
+}  // namespace credence::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <credence/replay_buffer.hpp>
+
+#include <string>
+
+#include "host/use/export/graph.hpp"
+
+namespace credence::detail {
+
+/// The bytes of an ONNX file in single precision, with the columns' names among its metadata. A build without
+/// the ONNX library throws InputError.
+std::string encode_onnx(const Graph& graph, const Columns& columns);
+
+}  // namespace credence::detail

@@ -1,0 +1,83 @@
+// The tables of host/use/export/c/state_space.c.inc.
+#include <algorithm>
+#include <cmath>
+
+#include "host/model/state_space/drawn_mixture.hpp"
+#include "host/model/state_space/identified.hpp"
+#include "host/use/export/c_source.hpp"
+
+namespace credence::detail {
+
+namespace {
+
+constexpr std::string_view kStateSpaceHeader =
+#include "host/use/export/c/state_space.h.inc"
+    ;
+constexpr std::string_view kStateSpaceSource =
+#include "host/use/export/c/state_space.c.inc"
+    ;
+
+}  // namespace
+
+CSource c_source_of(const StateSpaceModel& model, const Mixture& drawn, const CNames& names) {
+  const Units& units = state_of(model).units;
+  const StateSpace& ports = drawn.ports;
+  std::vector<std::string> components, inputs, outputs;
+  std::vector<float> weights, log_noise;
+  int states = 0, terms = 0, results = 0, longest_delay = 0;
+  for (const Mixture::Component& component : drawn.components) {
+    const StateSpace& shape = component.shape;
+    components.push_back(fmt::format("{}, {}, {}, {}, {}, {}, {}", shape.states, shape.hidden, states,
+                                     weights.size(), shape.weights(), c_number(component.probe),
+                                     c_number(draw_gain(drawn, component))));
+    weights.insert(weights.end(), component.particles.begin(), component.particles.end());
+    states += shape.states;
+    terms = std::max(terms, shape.terms());
+    results = std::max(results, shape.results());
+  }
+  int size = states;
+  for (int i = 0; i < ports.inputs; size += drawn.delays[i++]) {
+    inputs.push_back(fmt::format("{}, {}, {}, {}", c_number(units.input_shift[i]),
+                                 c_number(units.input_scale[i]), drawn.delays[i], size));
+    longest_delay = std::max(longest_delay, drawn.delays[i]);
+  }
+  for (int j = 0; j < ports.outputs; ++j) {
+    outputs.push_back(fmt::format("{}, {}, {}, {}", units.obs_of_output[j], c_number(units.output_shift[j]),
+                                  c_number(units.output_scale[j]),
+                                  c_number(std::sqrt(drawn.variance_factor[j]))));
+  }
+  for (const double sd : drawn.noise_sd) log_noise.push_back(static_cast<float>(std::log(sd)));
+
+  const auto each = static_cast<long>(draws_of(drawn.components.front()));
+  CWriter c(names);
+  c.define("OBS", ports.outputs, "observations");
+  c.define("ACTIONS", ports.inputs, "actions");
+  c.define("STATES", size, "of all the components, with the delayed actions");
+  c.define("DRAWS", each * std::ssize(components), "models drawn from the posterior");
+  c.define("DRAWN_STATES", each * states, "of all of those");
+  c.define("WARM_UP", model.summary().warm_up,
+           "rows that an estimate uses; earlier ones only fill the delays");
+  c.define("DT", c_number(units.usual_dt > 0 ? units.usual_dt : 1), "the usual time step; 1 without a clock");
+
+  c.constant("COMPONENTS", components.size());
+  c.constant("EACH", each);
+  c.constant("ANGLES", ports.angles);
+  c.constant("DELAY", longest_delay);
+  c.constant("TERMS", terms);
+  c.constant("RESULTS", results);
+  c.constant("BOUND", static_cast<long>(kStateBound));
+  c.constant("BINS", kNoiseBins);
+  c.constant("MIDDLE", noise_bin_end(0) / 2);
+  c.constant("QUARTILE", kZ50);
+  c.names("obs_names", model.columns().obs);
+  c.names("action_names", model.columns().action);
+  c.table("struct component components", components, "Best first.");
+  c.table("struct input inputs", inputs, "One for each action.");
+  c.table("struct output outputs", outputs, "One for each observation.");
+  c.floats("log_noise", log_noise,
+           "BINS x outputs: the logarithm of the noise's sd, by how far into a run it is.");
+  c.floats("weights", weights, "Of each component, and then of its draws.");
+  return c.finish(kStateSpaceHeader, kStateSpaceSource);
+}
+
+}  // namespace credence::detail

@@ -1,0 +1,155 @@
+#include "host/use/report/figures.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace credence::report {
+
+namespace {
+
+using Mark = Series::Mark;
+
+std::vector<double> counting(std::size_t count, double first) {
+  std::vector<double> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+/// The rows to draw, from left to right, with their place on the x axis.
+struct Stretch {
+  std::string label;
+  std::vector<std::size_t> rows;
+  std::vector<double> x;
+};
+
+Stretch successive_rows(const Findings& findings) {
+  const std::size_t count = std::min(kRowsDrawn, findings.prediction.rows);
+  const std::size_t first = std::min(findings.start, findings.prediction.rows - count);
+  const std::vector<double> x = counting(count, first);
+  return {"transition", {x.begin(), x.end()}, x};
+}
+
+/// A regression's rows have no order, so they are spread evenly over the input if there is one, or the
+/// prediction.
+Stretch sorted_rows(const Findings& findings, std::size_t output) {
+  const bool by_input = !findings.input.empty();
+  const std::vector<double> keys =
+      by_input ? findings.input : column_of(findings.prediction.mean, findings.prediction.outputs, output);
+  std::vector<std::size_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return keys[a] < keys[b]; });
+
+  Stretch stretch{by_input ? findings.model.columns().inputs[0] : "rows, by their predicted mean"};
+  const std::size_t count = std::min(kRowsDrawn, order.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t rank = (2 * i + 1) * order.size() / (2 * count);
+    stretch.rows.push_back(order[rank]);
+    stretch.x.push_back(by_input ? keys[order[rank]] : rank);
+  }
+  return stretch;
+}
+
+/// An observation's own name, or that of the reward or a target.
+std::string plain_name(const Columns& columns, std::size_t output) {
+  return output < columns.obs.size() ? columns.obs[output] : columns.outputs()[output];
+}
+
+std::vector<double> percentages(std::vector<double> shares) {
+  for (double& share : shares) share *= 100;
+  return shares;
+}
+
+}  // namespace
+
+std::vector<double> column_of(const std::vector<double>& values, std::size_t outputs, std::size_t output) {
+  std::vector<double> column;
+  for (std::size_t i = output; i < values.size(); i += outputs) column.push_back(values[i]);
+  return column;
+}
+
+Chart prediction_chart(const Findings& findings, std::size_t output) {
+  const Columns& columns = findings.model.columns();
+  const Prediction& prediction = findings.prediction;
+  const Stretch stretch = columns.is_regression() ? sorted_rows(findings, output) : successive_rows(findings);
+  Series total{"model and noise", Mark::band, kPaleBlue};
+  Series model{"model", Mark::band, kMidBlue};
+  Series mean{"mean", Mark::line, kBlue};
+  Series logged{"logged", Mark::dots, kInk};
+  for (const std::size_t row : stretch.rows) {
+    const std::size_t i = row * prediction.outputs + output;
+    const auto widen = [&](Series& band, double sd) {
+      band.y.push_back(prediction.mean[i] - 2 * sd);
+      band.high.push_back(prediction.mean[i] + 2 * sd);
+    };
+    widen(total, std::hypot(prediction.model_sd[i], prediction.noise_sd[i]));
+    widen(model, prediction.model_sd[i]);
+    mean.y.push_back(prediction.mean[i]);
+    logged.y.push_back(findings.logged[i]);
+  }
+  return {(output < columns.obs.size() ? "Change in " : "") + plain_name(columns, output),
+          stretch.label,
+          stretch.x,
+          {total, model, mean, logged}};
+}
+
+Chart fan_chart(const Findings& findings, std::size_t output) {
+  const Fan& fan = findings.fan.value();
+  const auto of = [&](const std::vector<double>& values) {
+    return column_of(values, findings.prediction.outputs, output);
+  };
+  return {plain_name(findings.model.columns(), output),
+          fmt::format("steps from transition {}", fan.start),
+          counting(fan.horizon, 1),
+          {{"90% of draws", Mark::band, kPaleBlue, of(fan.q05), of(fan.q95)},
+           {"50%", Mark::band, kMidBlue, of(fan.q25), of(fan.q75)},
+           {"median", Mark::line, kBlue, of(fan.q50)},
+           {"logged", Mark::dots, kInk, of(findings.fan_logged)}}};
+}
+
+Chart calibration_chart(const Findings& findings) {
+  std::vector<double> stated = counting(findings.scores.calibration.size(), 1);
+  for (double& level : stated) level *= 100.0 / (stated.size() + 1);
+  return {"Calibration: values inside the interval (%)",
+          "central interval (%)",
+          stated,
+          {{"ideal", Mark::dashes, kGrey, stated},
+           {"linear model", Mark::line, kOrange, percentages(findings.linear_scores.calibration)},
+           {"this model", Mark::line, kBlue, percentages(findings.scores.calibration)}},
+          Extent{0, 100}};
+}
+
+Chart training_chart(const std::vector<CurvePoint>& curve) {
+  Series likelihood{"its log-likelihood term", Mark::line, kMidBlue};
+  Series elbo{"ELBO", Mark::line, kBlue};
+  std::vector<double> steps;
+  Extent extent;
+  for (const CurvePoint& point : curve) {
+    // The first steps lie so far below the rest that they would flatten it.
+    if (steps.size() >= curve.size() / 20) extent.include({point.elbo, point.log_likelihood});
+    steps.push_back(point.step);
+    likelihood.y.push_back(point.log_likelihood);
+    elbo.y.push_back(point.elbo);
+  }
+  return {"Training curve: nats a row", "step", steps, {likelihood, elbo}, extent};
+}
+
+Chart learning_chart(std::string_view environment, const std::vector<double>& returns) {
+  const std::size_t window = std::max<std::size_t>(1, returns.size() / 20);
+  std::vector<double> mean;
+  double sum = 0;
+  for (std::size_t i = 0; i < returns.size(); ++i) {
+    sum += returns[i] - (i >= window ? returns[i - window] : 0);
+    mean.push_back(sum / std::min(i + 1, window));
+  }
+  Chart chart{fmt::format("Learning curve: {}", environment), "episode", counting(returns.size(), 1)};
+  if (window > 1) chart.series.push_back({"return", Mark::dots, kMidBlue, returns});
+  chart.series.push_back(
+      {window > 1 ? fmt::format("mean of the last {}", window) : "return", Mark::line, kBlue, mean});
+  return chart;
+}
+
+}  // namespace credence::report

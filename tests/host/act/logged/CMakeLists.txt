@@ -1,0 +1,3 @@
+if(CREDENCE_IO)
+  credence_add_tests(agent_logged credence::io)
+endif()

@@ -1,1 +1,0 @@
-credence_add_tests(agent_logged credence::io)

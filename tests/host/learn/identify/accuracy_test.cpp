@@ -1,0 +1,143 @@
+// What `identify` finds, on plants whose truth is known.
+#include <credence/evaluate.hpp>
+
+#include <gmock/gmock.h>
+
+#include <complex>
+#include <numbers>
+
+#include "bench/identify/zoo.hpp"
+#include "host/learn/identify/responses.hpp"
+#include "host/learn/identify/standings.hpp"
+#include "tests/host/learn/identify/plants.hpp"
+
+namespace credence::test {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+
+struct ZooCase {
+  const char* name;
+  std::optional<int> hidden;
+  int states;         ///< the true order
+  double most_error;  ///< in multiples of the noise
+
+  friend std::ostream& operator<<(std::ostream& out, const ZooCase& of) { return out << of.name; }
+};
+
+class OnAPlant : public ::testing::TestWithParam<ZooCase> {};
+
+TEST_P(OnAPlant, FindsTheOrderAndSimulatesNewInputsNearlyToTheNoise) {
+  const bench::Specimen specimen = bench::make_specimen(GetParam().name, 0);
+  const StateSpaceModel model =
+      identify(specimen.training, {.hidden = GetParam().hidden, .angles = specimen.angles});
+  // A spare state can help the observer.
+  EXPECT_THAT(model.summary().chosen.states, ::testing::AnyOf(GetParam().states, GetParam().states + 1));
+  EXPECT_EQ(model.summary().chosen.hidden, GetParam().hidden.value_or(0));
+  EXPECT_THAT(model.summary().warnings, ::testing::IsEmpty());
+  const FreeRunEvaluation scores = evaluate_free_run(model, specimen.test);
+  for (std::size_t j = 0; j < scores.rmse.size(); ++j)
+    EXPECT_LT(scores.rmse[j] / specimen.noise_sd[j], GetParam().most_error);
+  // An integrator's drift gives each of the four test runs about one independent error.
+  EXPECT_NEAR(scores.coverage_90, 0.9, GetParam().name == std::string("integrator") ? 0.099 : 0.08);
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnAPlant,
+                         ::testing::Values(ZooCase{"high-order", 0, 10, 1.5},
+                                           ZooCase{"several-outputs", 0, 6, 1.04},
+                                           ZooCase{"gaps", 0, 4, 1.07},
+                                           ZooCase{"dead-time", std::nullopt, 2, 1.03},
+                                           ZooCase{"short-log", std::nullopt, 2, 1.13},
+                                           ZooCase{"integrator", 0, 2, 1.35}, ZooCase{"rotor", 0, 2, 1.2}));
+
+TEST(Identify, ChoosesHiddenUnitsForWhatIsNotLinear) {
+  const auto valve = [](double u) { return std::tanh(2 * u); };
+  const StateSpaceModel model = identify(lag_log(400, 1, valve), {.states = 1});
+  EXPECT_GT(model.summary().chosen.hidden, 0);
+  const Log test = lag_log(2000, 2, valve);
+  EXPECT_LT(evaluate_free_run(model, test).rmse[0], 1.1 * noise_bound(kLagNoise, 2000));
+  EXPECT_GT(evaluate_free_run(model.linear_baseline(), test).rmse[0], 5 * kLagNoise);
+}
+
+TEST(Standings, PreferAnAffineModelToOtherNetworksButNotToALinearOne) {
+  detail::Standings standings(/*must_have_units=*/false);
+  const auto leads = [&](int hidden, detail::Form form, int integrators, double rank) {
+    standings.add({.shape = {2, 1, 1, hidden}, .integrators = integrators, .form = form, .rank = rank});
+    return standings.leader() == &standings.all().back();
+  };
+  EXPECT_TRUE(leads(0, detail::Form::general, 0, 1));
+  EXPECT_FALSE(leads(8, detail::Form::odd, 0, 1));
+  EXPECT_TRUE(leads(8, detail::Form::general, 0, 0.5));
+  EXPECT_TRUE(leads(8, detail::Form::affine, 0, 0.52));
+  EXPECT_TRUE(leads(8, detail::Form::affine, 1, 0.9));
+  EXPECT_TRUE(leads(16, detail::Form::general, 0, 0.3));
+}
+
+TEST(Identify, SaysSoWhenTheInputsExplainNothing) {
+  Log log = lag_log(600);
+  log.action = lag_log(600, 2).action;
+  EXPECT_THAT(identify(log, {.hidden = 0}).summary().warnings,
+              Contains(HasSubstr("no model that was tried simulates 'y'")));
+}
+
+TEST(Identify, FindsTheSameInAnyUnits) {
+  Log log = lag_log(400);
+  const double error = evaluate_free_run(identify(log, {.hidden = 0}), log).rmse[0];
+  for (double& y : log.obs[0]) y = 1e-6 * y + 300;
+  for (double& u : log.action[0]) u *= 1e9;
+  EXPECT_NEAR(evaluate_free_run(identify(log, {.hidden = 0}), log).rmse[0] / 1e-6, error, error / 100);
+}
+
+TEST(Identify, TakesAnglesInDegreesAsInRadians) {
+  bench::Specimen specimen = bench::make_specimen("rotor", 0);
+  const double error = evaluate_free_run(identify(specimen.training, {2, 0, {"y0"}}), specimen.test).rmse[0];
+  for (Log* log : {&specimen.training, &specimen.test}) {
+    for (double& angle : log->obs[0]) angle *= 180 / std::numbers::pi;
+  }
+  const StateSpaceModel model = identify(specimen.training, {.states = 2, .hidden = 0, .degrees = {"y0"}});
+  EXPECT_NEAR(evaluate_free_run(model, specimen.test).rmse[0] * std::numbers::pi / 180, error, error / 50);
+}
+
+TEST(Identify, ScalesEachChangeByItsTimeStep) {
+  const auto uneven = [](std::uint64_t seed) {
+    Log log = lag_log(1000, seed);
+    log.columns.time = "t";
+    detail::Random random({seed}, 1);
+    double x = 0, time = 0;
+    for (std::size_t row = 0; row < log.rows(); ++row) {
+      const double dt = random.uniform(0.05, 0.3);
+      log.obs[0][row] = x + kLagNoise * random.normal();
+      log.time.push_back(std::exchange(time, time + dt));
+      x += dt * (log.action[0][row] - x);
+    }
+    return log;
+  };
+  EXPECT_LT(evaluate_free_run(identify(uneven(1), {1, 0}), uneven(2)).rmse[0], noise_bound(kLagNoise, 950));
+}
+
+TEST(Identify, GivesTheStepAndFrequencyResponsesOfALag) {
+  const Log log = lag_log(2000);
+  const StateSpaceModel model = identify(log, {1, 0});
+  const std::vector<double> frequencies{0.01, 0.2, 2};
+  const detail::FrequencyResponse bode = detail::frequency_response(model, 0, frequencies);
+  // The band is 3.3 standard deviations wide, and should hold the truth within its own width.
+  const auto expect_near = [](const detail::Response& response, std::size_t i, double truth,
+                              double most_width) {
+    EXPECT_NEAR(response.median[i], truth, response.high[i] - response.low[i]);
+    EXPECT_LT(response.high[i] - response.low[i], most_width);
+  };
+  for (std::size_t k = 0; k < frequencies.size(); ++k) {
+    const std::complex<double> gain = 0.2 / (std::polar(1.0, frequencies[k]) - 0.8);
+    expect_near(bode.gain, k, 20 * std::log10(std::abs(gain)), 0.2);
+    expect_near(bode.phase, k, std::arg(gain) * 180 / std::numbers::pi, 1);
+  }
+  double squares = 0;
+  for (const double u : log.action[0]) squares += u * u / 2000;
+  const detail::Response step = detail::step_response(model, 0, 20);
+  for (const int row : {1, 5, 19})
+    expect_near(step, row, std::sqrt(squares) * (1 - std::pow(0.8, row)), 0.01);
+}
+
+}  // namespace
+}  // namespace credence::test

@@ -15,13 +15,13 @@ void keep_components(std::vector<Value>& values, int count, std::span<const int>
 
 }  // namespace
 
-Model with_hidden(Model model, const std::vector<int>& hidden) {
+NetworkModel with_hidden(NetworkModel model, const std::vector<int>& hidden) {
   model.options.hidden = hidden;
-  model.network = Model(model.columns, model.options).network;
+  model.network = NetworkModel(model.columns, model.options).network;
   return model;
 }
 
-std::vector<Model> group_models(const Model& model) {
+std::vector<NetworkModel> group_models(const NetworkModel& model) {
   if (model.network.depth == 0) return {model};
   return {model, model.linear()};
 }
@@ -39,8 +39,9 @@ TrainedGroup TrainedGroup::select(std::span<const int> components) const {
   return kept;
 }
 
-Checkpoint::Checkpoint(Model model) : origin{.group = {.network = model.network}} {
-  for (const Model& member : group_models(model)) posterior.groups.push_back({.network = member.network});
+Checkpoint::Checkpoint(NetworkModel model) : origin{.group = {.network = model.network}} {
+  for (const NetworkModel& member : group_models(model))
+    posterior.groups.push_back({.network = member.network});
   training.resize(posterior.groups.size());
   posterior.model = std::move(model);
 }

@@ -20,10 +20,10 @@ namespace credence::detail {
 enum GroupIndex { kNetworks, kLinear };
 
 /// The same model with other hidden layers.
-Model with_hidden(Model model, const std::vector<int>& hidden);
+NetworkModel with_hidden(NetworkModel model, const std::vector<int>& hidden);
 
 /// The model of each group.
-std::vector<Model> group_models(const Model& model);
+std::vector<NetworkModel> group_models(const NetworkModel& model);
 
 /// What training keeps for a group, beside its q.
 struct GroupTraining : TrainerState {
@@ -93,7 +93,7 @@ struct RunState {
 struct Checkpoint {
   Checkpoint() = default;
   /// With groups that have no components yet.
-  explicit Checkpoint(Model model);
+  explicit Checkpoint(NetworkModel model);
 
   [[nodiscard]] TrainedGroup get(std::size_t group) const {
     return {posterior.groups[group], training[group]};

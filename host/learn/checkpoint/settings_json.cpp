@@ -101,7 +101,7 @@ void resize_group(const GroupSize& size, int least, Group& group, GroupTraining&
 }  // namespace
 
 std::string write_settings(const Checkpoint& checkpoint) {
-  const Model& model = checkpoint.posterior.model;
+  const NetworkModel& model = checkpoint.posterior.model;
   Settings settings{.columns = model.columns,
                     .model = model.options,
                     .usual_dt = model.transform.standardiser.usual_dt,
@@ -127,8 +127,8 @@ Checkpoint read_settings(const std::string& text) {
   } catch (const json::exception& error) {
     throw InputError(fmt::format("its settings cannot be read: {}", error.what()));
   }
-  Checkpoint checkpoint(Model(settings.columns, settings.model));
-  Model& model = checkpoint.posterior.model;
+  Checkpoint checkpoint(NetworkModel(settings.columns, settings.model));
+  NetworkModel& model = checkpoint.posterior.model;
   for (std::size_t g = 0; g < checkpoint.training.size(); ++g)
     resize_group(settings.groups.at(g), 1, checkpoint.posterior.groups[g], checkpoint.training[g]);
   resize_group(settings.origin, 0, checkpoint.origin.group, checkpoint.origin.training);

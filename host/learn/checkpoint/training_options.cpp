@@ -31,7 +31,7 @@ void settle(const Option<TrainingOptions, Member>& row, Member& value) {
   }
 }
 
-void fill_family(TrainingOptions& training, const Model& model) {
+void fill_family(TrainingOptions& training, const NetworkModel& model) {
   if (!training.family) {
     const bool several = training.components ? *training.components > 1 : model.network.depth > 0;
     training.family = several ? Family::mixture : Family::mean_field;
@@ -77,13 +77,13 @@ void fill_estimator(TrainingOptions& training) {
   training.particles = particles;
 }
 
-void fill_optimizer(TrainingOptions& training, const Model& model) {
+void fill_optimizer(TrainingOptions& training, const NetworkModel& model) {
   // A linear model starts at its least-squares fit, so it has no valley to follow.
   const bool gains = model.network.depth > 0 && has_low_variance(*training.estimator);
   if (!training.optimizer) training.optimizer = gains ? Optimizer::soap : Optimizer::adam;
 }
 
-void check_correction(const TrainingOptions& training, const Model& model) {
+void check_correction(const TrainingOptions& training, const NetworkModel& model) {
   const bool small = model.observed_path_weights() <= limits::kCorrectedWeights;
   const int horizon = *training.correction_horizon;
   require(horizon == 0 || !model.columns.is_regression(),
@@ -133,7 +133,7 @@ TrainingOptions inherit(TrainingOptions training, TrainingOptions base) {
   return training;
 }
 
-TrainingOptions with_defaults(TrainingOptions training, const Model& model) {
+TrainingOptions with_defaults(TrainingOptions training, const NetworkModel& model) {
   for_each_option(training, [&](const auto& row) { settle(row, training.*row.member); });
   fill_family(training, model);
   fill_estimator(training);

@@ -36,6 +36,6 @@ TrainingOptions inherit(TrainingOptions training, TrainingOptions base);
 
 /// Fills in all but the steps, the learning rate and the temperature. Throws InputError for options that are
 /// wrong or in conflict.
-TrainingOptions with_defaults(TrainingOptions training, const Model& model);
+TrainingOptions with_defaults(TrainingOptions training, const NetworkModel& model);
 
 }  // namespace credence::detail

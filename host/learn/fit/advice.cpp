@@ -21,7 +21,8 @@ void advise_on_width(const Network& network, const TrainingOptions& training,
                   units, name_of(*training.estimator)));
 }
 
-void advise_on_range(const Model& model, const ReplayBuffer& data, std::vector<std::string>& warnings) {
+void advise_on_range(const NetworkModel& model, const ReplayBuffer& data,
+                     std::vector<std::string>& warnings) {
   // By Chebyshev's inequality, at most 1% of a column of the first data was further out than this.
   constexpr double kFar = 10;
   if (!model.options.standardize) return;

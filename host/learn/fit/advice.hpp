@@ -15,6 +15,6 @@ void advise_on_width(const Network& network, const TrainingOptions& training,
                      std::vector<std::string>& warnings);
 
 /// Says when new data lies far outside the range that fixed the standardiser.
-void advise_on_range(const Model& model, const ReplayBuffer& data, std::vector<std::string>& warnings);
+void advise_on_range(const NetworkModel& model, const ReplayBuffer& data, std::vector<std::string>& warnings);
 
 }  // namespace credence::detail

@@ -26,7 +26,7 @@ constexpr double kGainForCost = 4;
 /// Roughly, in training steps of one component.
 constexpr double kCorrectionStepWork = 300;
 
-int path_blocks(const Model& model) {
+int path_blocks(const NetworkModel& model) {
   return (model.observed_path_weights() + kMostBlockWeights - 1) / kMostBlockWeights;
 }
 

@@ -24,7 +24,7 @@ constexpr double kFirstDofRate = 0.5, kLastDofRate = 0.1;
 
 }  // namespace
 
-GroupTrainer::GroupTrainer(const Model& model, Optimizer optimizer, const Compute& compute,
+GroupTrainer::GroupTrainer(const NetworkModel& model, Optimizer optimizer, const Compute& compute,
                            std::size_t pseudo_rows)
     : network_(model.network),
       pseudo_rows_(pseudo_rows),

@@ -30,7 +30,8 @@ struct GroupStep {
 class GroupTrainer {
  public:
   /// The first `pseudo_rows` stored rows are the prior's, and the data follows them.
-  GroupTrainer(const Model& model, Optimizer optimizer, const Compute& compute, std::size_t pseudo_rows);
+  GroupTrainer(const NetworkModel& model, Optimizer optimizer, const Compute& compute,
+               std::size_t pseudo_rows);
 
   void write_pseudo_rows(const EncodedRows& rows) { backend_->write_rows(0, rows.inputs, rows.targets); }
   void write_rows(std::size_t slot, const EncodedRows& rows) {

@@ -27,8 +27,8 @@ std::vector<std::uint32_t> some_held_out(const Fold& fold, std::size_t most) {
 
 /// The log-density of each row under a component: the log of the mean over its draws. `units` is as
 /// Backend::predict gives it for those draws.
-Eigen::ArrayXf log_densities(const Model& model, const Group& group, int component, const EncodedRows& rows,
-                             std::span<const float> units) {
+Eigen::ArrayXf log_densities(const NetworkModel& model, const Group& group, int component,
+                             const EncodedRows& rows, std::span<const float> units) {
   const Network& network = group.network;
   const int outputs = network.outputs;
   const auto count = static_cast<Eigen::Index>(rows.targets.size() / outputs);

@@ -45,7 +45,7 @@ struct Learner::Impl {
     detail::resolve_small_job(options.compute);  // refuses a bad one now; the first rows settle `automatic`
     warnings = drop_what_needs_a_fit(options.training);
     detail::with_defaults(options.training, start ? detail::state_of(start->posterior).model
-                                                  : detail::Model(columns, options.model));
+                                                  : detail::NetworkModel(columns, options.model));
     if (start) published = start->posterior;
     if (!data.empty()) begin();
   }

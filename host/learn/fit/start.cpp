@@ -25,7 +25,7 @@ constexpr double kStartingLogSd = -4;
 constexpr double kFastStartingLogSd = -6;
 
 /// Least squares on a fold's training rows, or on all.
-LinearFit starting_fit(const Model& model, const TrainingOptions& training, const ReplayBuffer& data,
+LinearFit starting_fit(const NetworkModel& model, const TrainingOptions& training, const ReplayBuffer& data,
                        const Fold* fold) {
   const int inputs = model.network.inputs, outputs = model.network.outputs;
   const std::size_t rows = fold != nullptr ? fold->training.size() : data.size();
@@ -64,7 +64,7 @@ void make_own_prior(const MeanField& q, TrainerState& trainer) {
   trainer.restart();
 }
 
-Checkpoint begin_run(const Model& model, const ReplayBuffer& data, const TrainingOptions& training,
+Checkpoint begin_run(const NetworkModel& model, const ReplayBuffer& data, const TrainingOptions& training,
                      std::uint64_t seed) {
   Checkpoint checkpoint(model);
   RunState& run = checkpoint.run;
@@ -82,7 +82,7 @@ Checkpoint begin_run(const Model& model, const ReplayBuffer& data, const Trainin
 
 Checkpoint fresh_checkpoint(const ReplayBuffer& data, const FitOptions& options, Scaling scaling) {
   Checkpoint checkpoint =
-      begin_run(Model(data.columns(), options.model), data, options.training, options.seed);
+      begin_run(NetworkModel(data.columns(), options.model), data, options.training, options.seed);
   for (int layer = 0; layer < std::ssize(options.model.hidden); ++layer) {
     if (options.model.hidden[layer] == kChosenWidth && checkpoint.run.stated.family != Family::flow)
       checkpoint.run.search.open_layers.push_back(layer);
@@ -96,7 +96,7 @@ Checkpoint fresh_checkpoint(const ReplayBuffer& data, const FitOptions& options,
 Checkpoint continued_checkpoint(const Start& start, const ReplayBuffer& data, const TrainingOptions& training,
                                 std::uint64_t seed) {
   const Checkpoint& old = checkpoint_of(start.posterior);
-  const Model& model = old.posterior.model;
+  const NetworkModel& model = old.posterior.model;
   require(old.run.stage != StageName::search,
           "the start was stopped before it began to train: resume it first");
   require_same_shape(model.columns, data.columns());
@@ -142,7 +142,7 @@ Checkpoint continued_checkpoint(const Start& start, const ReplayBuffer& data, co
 
 TrainedGroup fresh_group(const Checkpoint& checkpoint, std::size_t group, const ReplayBuffer& data,
                          std::span<const Fold> folds, std::span<const double> temperatures, Extent extent) {
-  const Model model = group_models(checkpoint.posterior.model)[group];
+  const NetworkModel model = group_models(checkpoint.posterior.model)[group];
   TrainingOptions training = checkpoint.run.stated;
   if (group == kLinear) training.temperature = kLinearTemperature;
   std::vector<std::vector<WeightPlan>> plans;

@@ -26,7 +26,7 @@ constexpr std::size_t kStepsBetweenReports = 50;  // the ELBO's KL term costs as
 /// Settles `automatic` by the size of a step, and notes the outcome in the run.
 Compute choose_for(Checkpoint& checkpoint, const Compute& compute) {
   RunState& run = checkpoint.run;
-  const Model& model = checkpoint.posterior.model;
+  const NetworkModel& model = checkpoint.posterior.model;
   const Network& network = model.network;
   const TrialShape shape{.inputs = network.inputs,
                          .hidden = model.options.hidden,
@@ -53,13 +53,13 @@ Training::Training(Checkpoint checkpoint, const Compute& compute)
     : checkpoint_(std::move(checkpoint)),
       compute_(choose_for(checkpoint_, compute)),
       progress_{.posterior = [this] { return snapshot(); }} {
-  for (const Model& model : group_models(checkpoint_.posterior.model))
+  for (const NetworkModel& model : group_models(checkpoint_.posterior.model))
     trainers_.push_back(make_trainer(model));
   // A fit may be resumed in a stage that has no ELBO of its own.
   if (!checkpoint_.run.curve.empty()) progress_.elbo = checkpoint_.run.curve.back().elbo;
 }
 
-GroupTrainer Training::make_trainer(const Model& model) const {
+GroupTrainer Training::make_trainer(const NetworkModel& model) const {
   const TrainingOptions& stated = checkpoint_.run.stated;
   const bool has_pseudo_rows = stated.prior == Prior::max_entropy && model.network.depth > 0;
   return {model, *stated.optimizer, compute_, has_pseudo_rows ? kPseudoRows : 0};
@@ -90,7 +90,7 @@ void Training::store(const ReplayBuffer& data, std::size_t first, std::size_t co
 }
 
 void Training::set_hidden(const std::vector<int>& hidden, const ReplayBuffer& data) {
-  Model& model = checkpoint_.posterior.model;
+  NetworkModel& model = checkpoint_.posterior.model;
   model = with_hidden(model, hidden);
   networks() = make_trainer(model);
   encode(data, 0, data.size(), [&](std::size_t done) { networks().write_rows(done, encoded_); });
@@ -98,7 +98,7 @@ void Training::set_hidden(const std::vector<int>& hidden, const ReplayBuffer& da
 }
 
 void Training::note_extremes() {
-  Model& model = checkpoint_.posterior.model;
+  NetworkModel& model = checkpoint_.posterior.model;
   for (int j = 0; model.options.saturate && j < model.transform.obs(); ++j) {
     if (!model.transform.is_angle(j) && !model.transform.is_attitude(j))
       model.saturation[j] = saturation_.of(j);

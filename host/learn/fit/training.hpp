@@ -45,7 +45,7 @@ class Training {
   [[nodiscard]] const HostSample& sample() const { return sample_; }
 
  private:
-  [[nodiscard]] GroupTrainer make_trainer(const Model& model) const;
+  [[nodiscard]] GroupTrainer make_trainer(const NetworkModel& model) const;
   /// Encodes rows a chunk at a time into `encoded_`, and calls `use(rows done so far)` for each.
   void encode(const ReplayBuffer& data, std::size_t first, std::size_t count, const auto& use);
   void note_extremes();

@@ -77,7 +77,7 @@ WeightPlan plan_scale_weight(const Link& link, const LinearFit& fit, double leas
 
 }  // namespace
 
-std::vector<WeightPlan> plan_weights(const Model& model, const TrainingOptions& training,
+std::vector<WeightPlan> plan_weights(const NetworkModel& model, const TrainingOptions& training,
                                      const LinearFit& fit, Extent extent) {
   const Network& network = model.network;
   const std::vector<float> known_log_scale = model.known_log_scale();

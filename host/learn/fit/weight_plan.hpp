@@ -22,7 +22,7 @@ struct WeightPlan {
 enum class Extent { all_rows, first_rows };
 
 /// One plan for each weight of θ.
-std::vector<WeightPlan> plan_weights(const Model& model, const TrainingOptions& training,
+std::vector<WeightPlan> plan_weights(const NetworkModel& model, const TrainingOptions& training,
                                      const LinearFit& fit, Extent extent);
 
 }  // namespace credence::detail

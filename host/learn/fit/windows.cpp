@@ -24,7 +24,7 @@ std::vector<std::size_t> random_starts(std::span<const std::uint32_t> rows, int 
 
 }  // namespace
 
-Windows::Windows(const Model& model, const ReplayBuffer& data, std::span<const std::uint32_t> rows,
+Windows::Windows(const NetworkModel& model, const ReplayBuffer& data, std::span<const std::uint32_t> rows,
                  int horizon, const NoiseKey& key)
     : transform_(model.transform),
       data_(data),

@@ -13,8 +13,8 @@ namespace credence::detail {
 class Windows {
  public:
   /// Each starts at one of `rows`. `model` and `data` must outlive it.
-  Windows(const Model& model, const ReplayBuffer& data, std::span<const std::uint32_t> rows, int horizon,
-          const NoiseKey& key);
+  Windows(const NetworkModel& model, const ReplayBuffer& data, std::span<const std::uint32_t> rows,
+          int horizon, const NoiseKey& key);
 
   /// Checkpoints × the predictor's models: the logged value less that of a rollout without noise. It is
   /// infinite where a rollout overflows.

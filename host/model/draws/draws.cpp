@@ -15,7 +15,7 @@ struct Draws::Impl {
   detail::Simulator simulator;
   detail::NoiseKey shocks;  // its step counts the noisy rollouts, so that each has noise of its own
 
-  [[nodiscard]] const detail::Model& model() const { return detail::state_of(posterior).model; }
+  [[nodiscard]] const detail::NetworkModel& model() const { return detail::state_of(posterior).model; }
 };
 
 Draws::Draws(const Posterior& posterior, const DrawOptions& options)
@@ -28,7 +28,7 @@ Draws& Draws::operator=(Draws&& other) noexcept = default;
 Draws::~Draws() = default;
 
 void Draws::redraw(const Posterior& posterior, std::uint64_t seed) {
-  const detail::Model& model = detail::state_of(posterior).model;
+  const detail::NetworkModel& model = detail::state_of(posterior).model;
   detail::require(model.options == impl_->model().options && model.columns == impl_->model().columns &&
                       model.known_log_scale() == impl_->model().known_log_scale(),
                   "redraw needs a posterior of the same model and columns: make a new Draws for this one");

@@ -66,7 +66,7 @@ Tangents through_network(const Network& network, const float* theta, const Tange
 
 }  // namespace
 
-Linearization linearize(const Model& model, std::span<const float> theta, const Question& question,
+Linearization linearize(const NetworkModel& model, std::span<const float> theta, const Question& question,
                         double dt) {
   const Transform& transform = model.transform;
   const Tangents x = feature_tangents(transform, question);

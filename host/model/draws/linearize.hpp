@@ -10,7 +10,7 @@ namespace credence::detail {
 
 /// The mean outputs and their Jacobians, averaged over `theta` (draws × weights, acting on features). It is
 /// exact: forward-mode differentiation in double, on the host, since one row gives a device nothing to do.
-Linearization linearize(const Model& model, std::span<const float> theta, const Question& question,
+Linearization linearize(const NetworkModel& model, std::span<const float> theta, const Question& question,
                         double dt);
 
 }  // namespace credence::detail

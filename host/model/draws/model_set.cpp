@@ -99,7 +99,7 @@ void fold_mixing(const Network& network, std::span<const double> mixing, std::sp
 /// The data says nothing of an action that never varied, and training only moves its weights part of the way
 /// to their prior. So it acts through the linear path alone, by weights of N(0, 1) in pairs of opposite
 /// signs.
-void forget_steady_actions(const Model& model, std::uint64_t seed, ModelSet& models) {
+void forget_steady_actions(const NetworkModel& model, std::uint64_t seed, ModelSet& models) {
   const Network& network = model.network;
   Random random({seed, Purpose::draws, 3});
   for (int k = 0; k < network.inputs; ++k) {
@@ -150,7 +150,7 @@ void draw_models(const PosteriorState& state, std::span<const double> shares, st
   forget_steady_actions(state.model, seed, models);
 }
 
-void add_to_path(const Model& model, int input, int output, double amount, std::span<float> theta) {
+void add_to_path(const NetworkModel& model, int input, int output, double amount, std::span<float> theta) {
   const int inputs = model.network.inputs, outputs = model.network.outputs;
   const std::vector<double>& mixing = model.transform.standardiser.mixing;
   const auto weight = [&](int k) -> float& {

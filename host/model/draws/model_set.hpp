@@ -22,6 +22,6 @@ void draw_models(const PosteriorState& state, std::span<const double> shares, st
 
 /// Adds `amount` to one weight of a draw's linear path, through the folded mixing. The last input is the
 /// bias.
-void add_to_path(const Model& model, int input, int output, double amount, std::span<float> theta);
+void add_to_path(const NetworkModel& model, int input, int output, double amount, std::span<float> theta);
 
 }  // namespace credence::detail

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kChunkValues = 1 << 19;
 
-int checked_draw_count(const Model& model, int count) {
+int checked_draw_count(const NetworkModel& model, int count) {
   require_range("the number of draws", count, 1, limits::kParticles);
   require(static_cast<std::size_t>(count) * model.network.weights <= limits::kWorkValues,
           "{} draws of {} weights are past the limit of {} values: ask for fewer draws", count,
@@ -23,7 +23,7 @@ int checked_draw_count(const Model& model, int count) {
 
 }  // namespace
 
-Predictor::Predictor(const Model& model, const DrawOptions& options)
+Predictor::Predictor(const NetworkModel& model, const DrawOptions& options)
     : model_(&model),
       backend_(make_backend(model.network, model.known_log_scale(), options.compute)),
       models_{.count = checked_draw_count(model, options.count)},

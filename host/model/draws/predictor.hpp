@@ -15,7 +15,7 @@ namespace credence::detail {
 class Predictor {
  public:
   /// `model` must outlive the predictor, or be replaced by `draw`.
-  Predictor(const Model& model, const DrawOptions& options);
+  Predictor(const NetworkModel& model, const DrawOptions& options);
 
   void draw(const PosteriorState& state, std::span<const double> shares, std::uint64_t seed);
 
@@ -50,7 +50,7 @@ class Predictor {
   [[nodiscard]] int draws() const { return models_.count; }
   [[nodiscard]] int outputs() const { return model_->network.outputs; }
   [[nodiscard]] float dof(int draw, int output) const { return models_.dof[draw * outputs() + output]; }
-  [[nodiscard]] const Model& model() const { return *model_; }
+  [[nodiscard]] const NetworkModel& model() const { return *model_; }
   [[nodiscard]] const ModelSet& models() const { return models_; }
   [[nodiscard]] std::span<const float> most_log_scale() const { return most_log_scale_; }
   [[nodiscard]] Backend& backend() { return *backend_; }
@@ -61,7 +61,7 @@ class Predictor {
     return (static_cast<std::size_t>(draw) * 2 * outputs() + unit) * rows_ + place;
   }
 
-  const Model* model_;
+  const NetworkModel* model_;
   std::unique_ptr<Backend> backend_;
   ModelSet models_;
   std::vector<double> log_normalisers_;  // draws, summed over the outputs

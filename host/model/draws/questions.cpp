@@ -5,7 +5,7 @@
 
 namespace credence::detail {
 
-Questions::Questions(const Model& model, const Inputs& inputs)
+Questions::Questions(const NetworkModel& model, const Inputs& inputs)
     : inputs_(inputs),
       obs_(model.transform.obs()),
       actions_(model.transform.actions()),
@@ -30,14 +30,14 @@ Question Questions::operator[](std::size_t row) const {
           inputs_.history.subspan(row * past_, past_)};
 }
 
-void check_steps(const Model& model, std::span<const double> dt, std::size_t count) {
+void check_steps(const NetworkModel& model, std::span<const double> dt, std::size_t count) {
   if (dt.empty()) return;
   require(!model.columns.time.empty(), "dt is given, but the model was fitted without a time column");
   require(dt.size() == 1 || dt.size() == count, "dt has {} values; expected 1 or {}", dt.size(), count);
   for (const double step : dt) require_positive("dt", step);
 }
 
-void check_history(const Model& model, std::span<const double> history, std::size_t rows) {
+void check_history(const NetworkModel& model, std::span<const double> history, std::size_t rows) {
   if (history.empty()) return;
   const std::size_t obs = model.transform.obs(), width = obs + model.transform.actions();
   require(history.size() == rows * model.transform.history() * width,
@@ -49,7 +49,7 @@ void check_history(const Model& model, std::span<const double> history, std::siz
   }
 }
 
-void check_data(const Model& model, const ReplayBuffer& data, bool scored) {
+void check_data(const NetworkModel& model, const ReplayBuffer& data, bool scored) {
   Columns given = data.columns();
   if (!scored) {
     given.reward = model.columns.reward;

@@ -10,7 +10,7 @@ namespace credence::detail {
 class Questions {
  public:
   /// Throws InputError for a wrong size or a value that is not finite.
-  Questions(const Model& model, const Inputs& inputs);
+  Questions(const NetworkModel& model, const Inputs& inputs);
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] Question operator[](std::size_t row) const;
@@ -25,13 +25,13 @@ class Questions {
 };
 
 /// Throws InputError unless `dt` is empty or, for a timed model, 1 or `count` positive steps.
-void check_steps(const Model& model, std::span<const double> dt, std::size_t count);
+void check_steps(const NetworkModel& model, std::span<const double> dt, std::size_t count);
 
 /// Throws InputError unless `history` is empty or `rows` valid histories.
-void check_history(const Model& model, std::span<const double> history, std::size_t rows);
+void check_history(const NetworkModel& model, std::span<const double> history, std::size_t rows);
 
 /// Throws InputError unless the model can read these rows. Without `scored`, the rows may lack outputs and
 /// times.
-void check_data(const Model& model, const ReplayBuffer& data, bool scored);
+void check_data(const NetworkModel& model, const ReplayBuffer& data, bool scored);
 
 }  // namespace credence::detail

@@ -12,7 +12,7 @@ namespace credence::detail {
 namespace {
 
 void check_rollout(const Predictor& predictor, const Rollout& rollout) {
-  const Model& model = predictor.model();
+  const NetworkModel& model = predictor.model();
   require(!model.columns.is_regression(), "a rollout needs a model of transitions, and this is a regression");
   require_range("candidates", rollout.candidates, 1, limits::kWorkValues);
   require_range("the horizon", rollout.horizon, 1, limits::kHorizon);
@@ -93,7 +93,7 @@ void restore_rotations(const Transform& transform, const Rollout& rollout, std::
 
 // The kernel's state is each observation less its centre, so that a large offset never meets a float. It
 // holds angles in radians, and quaternions as they are.
-void Simulator::describe(const Model& model) {
+void Simulator::describe(const NetworkModel& model) {
   const Transform& transform = model.transform;
   const Standardiser& standardiser = transform.standardiser;
   features_.assign(transform.sources().begin(), transform.sources().end());
@@ -167,7 +167,7 @@ void Simulator::set_controls(const Transform& transform, const Rollout& rollout)
   }
 }
 
-void Simulator::set_steps(const Model& model, const Rollout& rollout) {
+void Simulator::set_steps(const NetworkModel& model, const Rollout& rollout) {
   const std::size_t candidates = rollout.candidates;
   dt_.resize(model.columns.time.empty() && rollout.spans.empty() ? 0 : candidates * rollout.horizon);
   for (std::size_t at = 0; at < dt_.size(); ++at) {

@@ -19,10 +19,10 @@ class Simulator {
            std::vector<float>& values);
 
  private:
-  void describe(const Model& model);
+  void describe(const NetworkModel& model);
   void set_start(const Transform& transform, const Rollout& rollout, std::vector<double>& origins);
   void set_controls(const Transform& transform, const Rollout& rollout);
-  void set_steps(const Model& model, const Rollout& rollout);
+  void set_steps(const NetworkModel& model, const Rollout& rollout);
   void set_shocks(const Predictor& predictor, const Rollout& rollout, const NoiseKey& noise);
 
   std::vector<Feature> features_;

@@ -10,7 +10,7 @@ namespace credence::detail {
 /// Where the search for a width begins.
 constexpr int kFirstChosenWidth = 32;
 
-Model::Model(Columns data_columns, ModelOptions model_options)
+NetworkModel::NetworkModel(Columns data_columns, ModelOptions model_options)
     : columns(std::move(data_columns)), options(std::move(model_options)) {
   check_columns(columns);
   std::ranges::replace(options.hidden, kChosenWidth, kFirstChosenWidth);
@@ -32,17 +32,17 @@ Model::Model(Columns data_columns, ModelOptions model_options)
                           .noise = *options.noise});
 }
 
-Model Model::linear() const {
+NetworkModel NetworkModel::linear() const {
   ModelOptions linear_options = options;
   linear_options.hidden.clear();
   if (options.noise == Noise::per_input) linear_options.noise = Noise::constant;
-  Model model(columns, linear_options);
+  NetworkModel model(columns, linear_options);
   model.transform = transform;
   model.saturation = saturation;
   return model;
 }
 
-std::vector<float> Model::known_log_scale() const {
+std::vector<float> NetworkModel::known_log_scale() const {
   std::vector<float> log_scale;
   for (int j = 0; options.noise_scale && j < network.outputs; ++j) {
     log_scale.push_back(static_cast<float>(std::log(*options.noise_scale / transform.unit(j, 0))));

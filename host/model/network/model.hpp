@@ -12,13 +12,13 @@
 namespace credence::detail {
 
 /// p(o', r | o, a; θ) without its θ.
-struct Model {
-  Model() = default;
+struct NetworkModel {
+  NetworkModel() = default;
   /// Fills in the defaults. Throws InputError for options that are wrong, in conflict or past the limits.
-  Model(Columns data_columns, ModelOptions model_options);
+  NetworkModel(Columns data_columns, ModelOptions model_options);
 
   /// The linear path alone, with noise that does not depend on the input.
-  [[nodiscard]] Model linear() const;
+  [[nodiscard]] NetworkModel linear() const;
   /// In network units, at the usual time step. Empty unless the noise is known.
   [[nodiscard]] std::vector<float> known_log_scale() const;
   [[nodiscard]] bool student() const { return network.likelihood == Likelihood::student_t; }

@@ -22,7 +22,7 @@ struct Group {
 
 /// A model and its q: all that a prediction needs.
 struct PosteriorState {
-  Model model;
+  NetworkModel model;
   std::vector<Group> groups;   ///< the first has the model's own network
   std::vector<double> shares;  ///< the mixture's weights, group by group
 };

@@ -24,7 +24,7 @@ struct FrozenDraws {
   /// What a user of the export has to know.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
-  const Model& model;
+  const NetworkModel& model;
   ModelSet models;
   std::vector<float> most_log_scale;  ///< by output
   /// Draws × outputs: the noise's variance over the square of its scale. Known noise has its whole variance

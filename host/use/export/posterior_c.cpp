@@ -61,7 +61,7 @@ std::vector<std::string> layer_rows(const Network& network) {
 }  // namespace
 
 CSource c_source_of(const FrozenDraws& draws, const CNames& names) {
-  const Model& model = draws.model;
+  const NetworkModel& model = draws.model;
   const Network& network = model.network;
   CWriter c(names);
   c.define("OBS", model.transform.obs(), "observations");

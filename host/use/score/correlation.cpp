@@ -44,7 +44,7 @@ struct PairCorrelation {
 };
 
 /// Places in `rows`, each with that of a row from another time whose inputs are about the same.
-std::vector<std::pair<std::size_t, std::size_t>> revisits(const Model& model, const ReplayBuffer& data,
+std::vector<std::pair<std::size_t, std::size_t>> revisits(const NetworkModel& model, const ReplayBuffer& data,
                                                           std::span<const std::uint32_t> rows) {
   const std::size_t count = std::min(rows.size(), kMostNeighbours);
   const auto place = [&](std::size_t i) { return spread_row(i, count, rows.size()); };
@@ -79,7 +79,7 @@ std::vector<std::pair<std::size_t, std::size_t>> revisits(const Model& model, co
 
 }  // namespace
 
-ResidualCorrelation correlate_residuals(const Model& model, const ReplayBuffer& data,
+ResidualCorrelation correlate_residuals(const NetworkModel& model, const ReplayBuffer& data,
                                         std::span<const std::uint32_t> rows, std::span<const float> ranks) {
   const std::vector<std::string> names = model.columns.outputs();
   const auto rank = [&](std::size_t place, std::size_t output) {

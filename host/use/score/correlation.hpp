@@ -17,7 +17,7 @@ struct ResidualCorrelation {
 };
 
 /// `ranks` is rows × outputs, for the listed rows of the data.
-ResidualCorrelation correlate_residuals(const Model& model, const ReplayBuffer& data,
+ResidualCorrelation correlate_residuals(const NetworkModel& model, const ReplayBuffer& data,
                                         std::span<const std::uint32_t> rows, std::span<const float> ranks);
 
 }  // namespace credence::detail

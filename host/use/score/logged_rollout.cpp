@@ -18,7 +18,7 @@ int steps_ahead(const ReplayBuffer& data, std::size_t start, int horizon) {
 
 }  // namespace
 
-LoggedRollout::LoggedRollout(const Model& model, const ReplayBuffer& data,
+LoggedRollout::LoggedRollout(const NetworkModel& model, const ReplayBuffer& data,
                              std::span<const std::size_t> starts, int horizon) {
   for (const std::size_t start : starts) lengths_.push_back(steps_ahead(data, start, horizon));
   longest_ = std::ranges::max(lengths_);

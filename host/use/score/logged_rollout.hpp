@@ -12,7 +12,7 @@ namespace credence::detail {
 /// A log's own actions from some of its rows on, as the candidates of a rollout.
 class LoggedRollout {
  public:
-  LoggedRollout(const Model& model, const ReplayBuffer& data, std::span<const std::size_t> starts,
+  LoggedRollout(const NetworkModel& model, const ReplayBuffer& data, std::span<const std::size_t> starts,
                 int horizon);
 
   /// Valid while this object is. A candidate whose episode ends early repeats its last action.

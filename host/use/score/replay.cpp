@@ -69,7 +69,7 @@ class Replayer {
     return at(finite);
   }
 
-  const detail::Model& model_;
+  const detail::NetworkModel& model_;
   const ReplayBuffer& data_;
   int horizon_;
   Draws draws_;
@@ -143,7 +143,7 @@ void score_step(const detail::Transform& transform, Replayer& replayer, int cand
 
 std::vector<Fan> replay(const Posterior& posterior, const ReplayBuffer& data,
                         std::span<const std::size_t> starts, int horizon, const DrawOptions& options) {
-  const detail::Model& model = detail::state_of(posterior).model;
+  const detail::NetworkModel& model = detail::state_of(posterior).model;
   detail::check_data(model, data, false);
   for (const std::size_t start : starts) {
     detail::require(start < data.size(), "the start is row {}, but the data has {} rows", start, data.size());
@@ -171,7 +171,7 @@ std::vector<Fan> replay(const Posterior& posterior, const ReplayBuffer& data,
 
 HorizonEvaluation evaluate_horizon(const Posterior& posterior, const ReplayBuffer& data, int horizon,
                                    const DrawOptions& options, const FractionCallback& progress) {
-  const detail::Model& model = detail::state_of(posterior).model;
+  const detail::NetworkModel& model = detail::state_of(posterior).model;
   detail::check_data(model, data, true);
   Replayer replayer(posterior, data, horizon, options);
   const std::vector<std::size_t> starts = starts_with_room(data, horizon);
@@ -184,7 +184,7 @@ HorizonEvaluation evaluate_horizon(const Posterior& posterior, const ReplayBuffe
 
 FreeRunEvaluation evaluate_free_run(const Posterior& posterior, const ReplayBuffer& data,
                                     const DrawOptions& options, const FractionCallback& progress) {
-  const detail::Model& model = detail::state_of(posterior).model;
+  const detail::NetworkModel& model = detail::state_of(posterior).model;
   detail::require(!model.columns.is_regression(),
                   "a free run needs a model of transitions, and this is a regression");
   detail::check_data(model, data, true);

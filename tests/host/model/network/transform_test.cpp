@@ -83,12 +83,12 @@ TEST(LinearFit, FindsTheLineAndItsResiduals) {
 
 TEST(Model, RefusesOptionsThatCannotBe) {
   const Columns columns = Columns::transitions(2, 1);
-  EXPECT_REFUSED(Model(columns, {.angles = {"action0"}}), "not one of the obs columns");
-  EXPECT_REFUSED(Model(columns, {.hidden = {0}}), "width");
-  EXPECT_REFUSED(Model(columns, {.hidden = std::vector(9, 4)}), "hidden layers is 9");
-  EXPECT_REFUSED(Model(columns, {.noise = Noise::constant, .noise_scale = 1}), "both or neither");
-  EXPECT_REFUSED(Model(Columns::regression(2, 1), {.history = 1}), "regression");
-  EXPECT_REFUSED(Model(Columns::transitions(100, 1), {.history = 64}), "network inputs");
+  EXPECT_REFUSED(NetworkModel(columns, {.angles = {"action0"}}), "not one of the obs columns");
+  EXPECT_REFUSED(NetworkModel(columns, {.hidden = {0}}), "width");
+  EXPECT_REFUSED(NetworkModel(columns, {.hidden = std::vector(9, 4)}), "hidden layers is 9");
+  EXPECT_REFUSED(NetworkModel(columns, {.noise = Noise::constant, .noise_scale = 1}), "both or neither");
+  EXPECT_REFUSED(NetworkModel(Columns::regression(2, 1), {.history = 1}), "regression");
+  EXPECT_REFUSED(NetworkModel(Columns::transitions(100, 1), {.history = 64}), "network inputs");
 }
 
 }  // namespace

@@ -19,13 +19,17 @@ struct Result {
   bool failed = false;  ///< exit with 1 after saying it
 };
 
-/// A constructor declares the command's flags, and `run` is called once they have been parsed.
+/// A constructor declares the command's flags, and `execute` is called once they have been parsed.
 class Command {
  public:
   virtual ~Command() = default;
-  virtual Result run() = 0;
+  /// The JSON gains `warnings`: all that went to standard error meanwhile.
+  Result execute();
 
   bool json = false;  ///< --json was given
+
+ private:
+  virtual Result run() = 0;
 };
 
 std::unique_ptr<Command> make_inspect(Flags& flags);

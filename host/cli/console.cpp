@@ -16,6 +16,8 @@ namespace credence::cli {
 
 namespace {
 
+std::vector<Warning> printed_warnings;
+
 bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 /// A failure is ignored: it is no reason to give up a fit.
@@ -36,11 +38,16 @@ void say(std::string_view line) {
   write_error(fmt::format("{}{}\n", on_terminal() ? console::kWipe : "", line));
 }
 
-void warn(std::string_view warning) { say(fmt::format("warning: {}", warning)); }
-
-void warn(std::span<const std::string> warnings) {
-  for (const std::string& warning : warnings) warn(warning);
+void warn(const Warning& warning) {
+  printed_warnings.push_back(warning);
+  say("warning: " + warning.message);
 }
+
+void warn(std::span<const Warning> warnings) {
+  for (const Warning& warning : warnings) warn(warning);
+}
+
+std::span<const Warning> warnings_so_far() { return printed_warnings; }
 
 std::string align(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths;

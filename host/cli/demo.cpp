@@ -82,7 +82,7 @@ class DemoCommand final : public Command {
   bool show(std::vector<std::string> arguments, Result& result) const {
     say(fmt::format("\n$ credence {}", fmt::join(arguments, " ")));
     arguments.insert(arguments.end(), shared_flags_.begin(), shared_flags_.end());
-    const Result part = parse_command(arguments)->run();
+    const Result part = parse_command(arguments)->execute();
     if (!json) write_output(part.text);
     result.json[arguments[0]] = part.json;
     return !part.failed;

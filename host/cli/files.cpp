@@ -10,30 +10,22 @@ namespace credence::cli {
 io::Dataset read_data(std::span<const std::filesystem::path> paths, io::ReadOptions options) {
   options.frames = python_reader();
   io::Dataset dataset = io::read(paths, options);
-  for (const Warning& warning : dataset.findings) warn(warning.message);
+  warn(dataset.findings);
   return dataset;
 }
 
 io::LogSet read_log(std::span<const std::filesystem::path> paths, io::ReadOptions options) {
   options.frames = python_reader();
   io::LogSet logs = io::read_log(paths, options);
-  for (const Warning& warning : logs.findings) warn(warning.message);
+  warn(logs.findings);
   return logs;
-}
-
-Json warnings_json(std::span<const Warning> warnings) {
-  Json list = Json::array();
-  for (const auto& [kind, column, message] : warnings) {
-    list.push_back(
-        {{"kind", kind}, {"column", column.empty() ? Json() : Json(column)}, {"message", message}});
-  }
-  return list;
 }
 
 Posterior load_model(const std::filesystem::path& path) {
   Posterior model = Posterior::load(path);
   if (!model.summary().finished) {
-    warn(fmt::format("{} is from an unfinished fit; 'credence fit --resume' finishes it", path.string()));
+    warn({"unfinished", "",
+          fmt::format("{} is from an unfinished fit; 'credence fit --resume' finishes it", path.string())});
   }
   return model;
 }
@@ -41,7 +33,8 @@ Posterior load_model(const std::filesystem::path& path) {
 StateSpaceModel load_identified_model(const std::filesystem::path& path) {
   StateSpaceModel model = StateSpaceModel::load(path);
   if (!model.summary().finished) {
-    warn(fmt::format("{} is unfinished; 'credence identify --resume' finishes it", path.string()));
+    warn({"unfinished", "",
+          fmt::format("{} is unfinished; 'credence identify --resume' finishes it", path.string())});
   }
   return model;
 }

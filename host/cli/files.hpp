@@ -17,9 +17,6 @@ io::Dataset read_data(std::span<const std::filesystem::path> paths, io::ReadOpti
 /// As `read_data`, but keeps every row, with its missing cells.
 io::LogSet read_log(std::span<const std::filesystem::path> paths, io::ReadOptions options);
 
-/// The value of a command's `warnings` key.
-Json warnings_json(std::span<const Warning> warnings);
-
 /// Loads a model to use, with a warning if its fit was not finished.
 Posterior load_model(const std::filesystem::path& path);
 StateSpaceModel load_identified_model(const std::filesystem::path& path);

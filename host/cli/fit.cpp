@@ -111,10 +111,8 @@ class FitCommand final : public Command {
     return data;
   }
 
-  [[nodiscard]] ReplayBuffer read(const io::ReadOptions& options) {
-    io::Dataset dataset = read_data(data_, options);
-    findings_ = std::move(dataset.findings);
-    return std::move(dataset.buffer);
+  [[nodiscard]] ReplayBuffer read(const io::ReadOptions& options) const {
+    return read_data(data_, options).buffer;
   }
 
   [[nodiscard]] Result train(const Job& job) const {
@@ -148,8 +146,7 @@ class FitCommand final : public Command {
             {"hidden", model.model().hidden},
             {"temperature", temperature ? Json(*temperature) : Json()},
             {"finished", summary.finished},
-            {"output", output_.string()},
-            {"warnings", warnings_json(findings_)}};
+            {"output", output_.string()}};
   }
 
   [[nodiscard]] std::string to_text(const Posterior& model, double seconds) const {
@@ -173,7 +170,6 @@ class FitCommand final : public Command {
   OptionFlags<TrainingOptions> training_;
   ComputeFlags computing_;
   Compute compute_;
-  std::vector<Warning> findings_;
 };
 
 }  // namespace

@@ -52,15 +52,14 @@ class IdentifyCommand final : public Command {
                                   reading.checks.quaternion,
                                   computing_.seed.value_or(0),
                                   compute_};
-    return train(logs,
-                 [&](const IdentifyCallback& callback) { return identify(logs.log, options, callback); });
+    return train([&](const IdentifyCallback& callback) { return identify(logs.log, options, callback); });
   }
 
  private:
   void choose_backend_for(const Log& log) {
     const detail::BackendChoice choice = detail::choose_backend(
         compute_, detail::identification_workload(log.rows(), std::ssize(log.action), std::ssize(log.obs)));
-    if (!choice.warning.empty()) warn(choice.warning);
+    if (!choice.warning.empty()) warn({"backend", "", choice.warning});
     compute_ = choice.compute;
   }
 
@@ -81,21 +80,19 @@ class IdentifyCommand final : public Command {
     choose_backend_for(logs.log);
     if (stopped.summary().finished) {
       say(fmt::format("{} is already finished", source));
-      return {.json = to_json(stopped.summary(), logs, 0)};
+      return {.json = to_json(stopped.summary(), 0)};
     }
-    return train(logs, [&](const IdentifyCallback& callback) {
-      return resume(stopped, logs.log, compute_, callback);
-    });
+    return train(
+        [&](const IdentifyCallback& callback) { return resume(stopped, logs.log, compute_, callback); });
   }
 
-  [[nodiscard]] Result train(const io::LogSet& logs,
-                             const std::function<StateSpaceModel(const IdentifyCallback&)>& job) const {
+  [[nodiscard]] Result train(const std::function<StateSpaceModel(const IdentifyCallback&)>& job) const {
     const ModelOutput output(output_);
     Supervisor supervisor(output.checkpoint(), checkpoint_seconds_);
     const StateSpaceModel model = job(std::ref(supervisor));
     const double seconds = supervisor.training_seconds();
     const IdentifySummary& summary = model.summary();
-    Json result = to_json(summary, logs, seconds);
+    Json result = to_json(summary, seconds);
     warn(summary.warnings);
     output.save(model, result);
     if (!summary.finished) return {.json = result, .failed = true};
@@ -109,9 +106,7 @@ class IdentifyCommand final : public Command {
                                 100 * model.linear_baseline().summary().chosen.error)};
   }
 
-  [[nodiscard]] Json to_json(const IdentifySummary& summary, const io::LogSet& logs, double seconds) const {
-    std::vector<Warning> warnings = logs.findings;
-    for (const std::string& message : summary.warnings) warnings.push_back({"model", "", message});
+  [[nodiscard]] Json to_json(const IdentifySummary& summary, double seconds) const {
     return {{"states", summary.chosen.states},
             {"hidden", summary.chosen.hidden},
             {"weights", summary.chosen.weights},
@@ -125,8 +120,7 @@ class IdentifyCommand final : public Command {
             {"warm_up", summary.warm_up},
             {"rows", summary.rows},
             {"finished", summary.finished},
-            {"output", output_.string()},
-            {"warnings", warnings_json(warnings)}};
+            {"output", output_.string()}};
   }
 
   std::vector<std::filesystem::path> data_;

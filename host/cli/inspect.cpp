@@ -141,7 +141,6 @@ class InspectCommand final : public Command {
     add_files(dataset.files, result);
     add_totals(dataset.buffer, result);
     add_ranges(column_ranges(dataset.buffer, options.checks), result);
-    result.json["warnings"] = warnings_json(dataset.findings);
     return result;
   }
 
@@ -157,7 +156,6 @@ class InspectCommand final : public Command {
       add_listing(listing, result);
     }
     if (!needs_names) return false;
-    result.json["warnings"] = Json::array();
     result.text += "To check the data, name the columns to use: --obs, --action and --time, or --target\n";
     return true;
   }

@@ -14,7 +14,7 @@ enum ExitStatus { kDone = 0, kFailed = 1, kBadInput = 2 };
 ExitStatus run_command(const std::vector<std::string>& arguments) {
   const std::unique_ptr<Command> command = parse_command(arguments);
   if (!command) return kDone;
-  const Result result = command->run();
+  const Result result = command->execute();
   if (command->json) {
     // Names and paths need not be UTF-8, which JSON must be.
     write_output(result.json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

@@ -8,16 +8,6 @@
 
 namespace credence::cli {
 
-namespace {
-
-std::vector<std::string> messages_of(std::span<const Warning> warnings) {
-  std::vector<std::string> messages;
-  for (const Warning& warning : warnings) messages.push_back(warning.message);
-  return messages;
-}
-
-}  // namespace
-
 Json by_output(const std::vector<std::string>& outputs, const std::vector<double>& values) {
   Json object = Json::object();
   for (std::size_t i = 0; i < values.size(); ++i) object[outputs[i]] = values[i];
@@ -69,7 +59,7 @@ Query QueryFlags::load(bool inputs_only) const {
     timed.time = posterior.columns().time;
     read.buffer = detail::with_columns(read.buffer, timed, dt);
   }
-  return {posterior, std::move(read.buffer), options, messages_of(read.findings)};
+  return {posterior, std::move(read.buffer), options, read.findings};
 }
 
 LogQuery QueryFlags::load_identified() const {
@@ -83,7 +73,7 @@ LogQuery QueryFlags::load_identified() const {
   io::LogSet read = cli::read_log(data, reading);
   for (std::size_t row = 0; dt && row < read.log.rows(); ++row)
     read.log.time.push_back(*dt * static_cast<double>(row));
-  return {identified, std::move(read.log), compute, messages_of(read.findings)};
+  return {identified, std::move(read.log), compute, read.findings};
 }
 
 }  // namespace credence::cli

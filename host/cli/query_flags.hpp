@@ -19,7 +19,7 @@ struct Query {
   Posterior model;
   ReplayBuffer data;
   DrawOptions draws;
-  std::vector<std::string> warnings;  ///< about the data, which have been printed
+  std::vector<Warning> warnings;  ///< about the data, which have been printed
 };
 
 /// The same for a model from `identify`.
@@ -27,7 +27,7 @@ struct LogQuery {
   StateSpaceModel model;
   Log log;
   Compute compute;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// One value for each output, as a JSON object.

@@ -31,7 +31,8 @@ class ReportCommand final : public Command {
         report::examine(model, data, horizon_.value_or(report::kUsualHorizon), draws);
     detail::write_file(output_, report::render_page(findings, {query_.model, query_.data, warnings}));
     warn(findings.scores.warnings);
-    if (findings.fan && findings.fan->runaway) warn(report::describe_runaway(*findings.fan, model.columns()));
+    if (findings.fan && findings.fan->runaway)
+      warn({"unstable", "", report::describe_runaway(*findings.fan, model.columns())});
     return {.json = {{"rows", findings.scores.rows},
                      {"log_likelihood", findings.scores.log_likelihood},
                      {"linear_log_likelihood", findings.linear_scores.log_likelihood},

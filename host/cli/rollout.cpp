@@ -84,10 +84,11 @@ class RolloutCommand final : public Command {
     });
     if (early > 0) {
       warn(
-          fmt::format("{} of {} rollouts start within the first {} rows of their episode, so their state is "
-                      "less well known "
-                      "than their bands suppose",
-                      early, fans.size(), warm_up - 1));
+          {"rows", "",
+           fmt::format("{} of {} rollouts start within the first {} rows of their episode, so their state is "
+                       "less well known "
+                       "than their bands suppose",
+                       early, fans.size(), warm_up - 1)});
     }
     return deliver_fans(fans, query.model.columns(),
                         [&](const Fan& fan) { return report::logged_outputs(query.model, query.log, fan); });
@@ -98,13 +99,15 @@ class RolloutCommand final : public Command {
     const auto cut_short =
         std::count_if(fans.begin(), fans.end(), [&](const Fan& fan) { return fan.horizon < horizon_; });
     if (cut_short > 0) {
-      warn(fmt::format("{} of {} rollouts reach the end of their episode in fewer than {} steps", cut_short,
-                       fans.size(), horizon_));
+      warn({"rows", "",
+            fmt::format("{} of {} rollouts reach the end of their episode in fewer than {} steps", cut_short,
+                        fans.size(), horizon_)});
     }
     const auto runs_away = [](const Fan& fan) { return fan.runaway.has_value(); };
     if (const auto first = std::ranges::find_if(fans, runs_away); first != fans.end()) {
-      warn(fmt::format("{} ({} of {} rollouts do)", report::describe_runaway(*first, columns),
-                       std::ranges::count_if(fans, runs_away), fans.size()));
+      warn({"unstable", "",
+            fmt::format("{} ({} of {} rollouts do)", report::describe_runaway(*first, columns),
+                        std::ranges::count_if(fans, runs_away), fans.size())});
     }
     return deliver(tabulate(fans, columns, logged), output_, json);
   }

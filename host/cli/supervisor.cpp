@@ -45,7 +45,7 @@ bool Supervisor::supervise(const std::function<void()>& save) {
       save();
     } catch (const Error& error) {
       // The disk may have room again by the end, and the work so far would be lost by stopping here.
-      warn(fmt::format("no checkpoint was written: {}", error.what()));
+      warn({"checkpoint", "", fmt::format("no checkpoint was written: {}", error.what())});
     }
     saving_seconds_ += saving.seconds();
     since_checkpoint_ = {};

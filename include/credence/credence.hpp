@@ -17,3 +17,4 @@
 #include <credence/posterior.hpp>
 #include <credence/replay_buffer.hpp>
 #include <credence/version.hpp>
+#include <credence/warning.hpp>

@@ -19,7 +19,7 @@ struct Evaluation {
   double coverage_90 = 0;               ///< the share of output values inside the central 90% interval
   std::vector<double> calibration;      ///< the same share for the central 5%, 10%, .. 95% intervals
   std::vector<double> autocorrelation;  ///< by output: of successive residuals in an episode, by their ranks
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// Scores of predictions `horizon` steps ahead, under the logged actions.
@@ -28,7 +28,7 @@ struct HorizonEvaluation {
   std::vector<double> rmse;      ///< by output, of the median over draws
   double coverage_90 = 0;        ///< a band that has run away covers nothing
   std::vector<double> width_90;  ///< by output: the median width of the 90% bands
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// Scores of each episode simulated to its end from the logged actions alone. An output that was never logged
@@ -39,7 +39,7 @@ struct FreeRunEvaluation {
   std::vector<double> rmse;  ///< by output, of the median
   double coverage_90 = 0;    ///< a band that has run away covers nothing
   std::vector<double> width_90;  ///< by output: the median width of the 90% bands
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// Is told, now and then, the share of the work that is done.

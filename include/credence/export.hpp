@@ -25,7 +25,7 @@ struct ExportSummary {
   std::vector<std::filesystem::path> files;  ///< that were written
   int draws = 0;                             ///< that they hold
   std::size_t weights = 0;                   ///< of all of them, at four bytes each
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// Writes FILE.c with its header FILE.h, or FILE.onnx. docs/export.md describes both. Throws InputError for

@@ -65,7 +65,7 @@ struct IdentifySummary {
   std::uint64_t evaluations = 0;  ///< (particle, row) pairs
   double usual_dt = 0;            ///< the median time step, if the log had a clock
   bool finished = true;           ///< false: `resume` can finish it
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// A simulation model with a state of its own: actions go in, and observations come out. Immutable and cheap

@@ -3,6 +3,7 @@
 #include <credence/compute.hpp>
 #include <credence/options.hpp>
 #include <credence/replay_buffer.hpp>
+#include <credence/warning.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -64,7 +65,7 @@ class Inference {
   /// Why the run ended, in words.
   [[nodiscard]] const std::string& reason() const;
   /// Empty when nothing is in doubt.
-  [[nodiscard]] const std::vector<std::string>& warnings() const;
+  [[nodiscard]] const std::vector<Warning>& warnings() const;
 
   [[nodiscard]] double mean(std::string_view name) const;
   [[nodiscard]] double sd(std::string_view name) const;

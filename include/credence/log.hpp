@@ -1,6 +1,7 @@
 #pragma once
 
 #include <credence/replay_buffer.hpp>
+#include <credence/warning.hpp>
 
 #include <cstddef>
 #include <deque>
@@ -8,15 +9,6 @@
 #include <vector>
 
 namespace credence {
-
-/// Something about a log that its user should know.
-struct Warning {
-  std::string kind;     ///< such as `held`, `outlier` or `missing`; docs/checks.md lists them
-  std::string column;   ///< empty if it is about no one column
-  std::string message;  ///< names the file and the lines, what was done, and the flag that changes that
-
-  bool operator==(const Warning&) const = default;
-};
 
 /// One column's value in each row, or NaN where it has none. It grows without being moved, and frees its
 /// memory as rows are taken from the front.

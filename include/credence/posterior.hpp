@@ -2,6 +2,7 @@
 
 #include <credence/options.hpp>
 #include <credence/replay_buffer.hpp>
+#include <credence/warning.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -66,7 +67,7 @@ struct Summary {
   std::vector<double> dof;        ///< Student-t's ν for each output, averaged over the components
   double usual_dt = 0;            ///< the median time step of a timed model
   std::vector<CurvePoint> curve;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 /// A learned distribution over models. Immutable and cheap to copy: any thread may use it at any time.

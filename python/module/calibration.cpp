@@ -134,7 +134,9 @@ void bind_estimates(nb::module_& module) {
 void bind_found(nb::module_& module) {
   const auto report = [](const Calibration& self, nb::handle rows, const std::filesystem::path& title,
                          const std::vector<std::filesystem::path>& data,
-                         const std::vector<std::string>& warnings) {
+                         const std::vector<std::string>& messages) {
+    std::vector<Warning> warnings;
+    for (const std::string& message : messages) warnings.push_back({.message = message});
     const std::string page = report::render_page(self, log_of_rows(rows), {title, data, warnings});
     return nb::bytes(page.data(), page.size());
   };

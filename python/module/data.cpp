@@ -50,7 +50,7 @@ std::shared_ptr<const Data> read_with(nb::handle source, Keywords& keywords, io:
   take_names(keywords, "keep", options.checks.keep);
   options.frames = sources.reader();
   auto [dataset, log] = without_gil([&] { return io::detail::read_both(sources.paths(), options); });
-  for (const Warning& warning : dataset.findings) issue_warnings({warning.message});
+  issue_warnings(dataset.findings);
   return std::make_shared<Data>(Data{std::move(dataset), std::move(log), options.checks});
 }
 

@@ -13,12 +13,6 @@ struct Data {
   io::Dataset dataset;
   Log log;
   io::CheckOptions checks;
-
-  [[nodiscard]] std::vector<std::string> messages() const {
-    std::vector<std::string> texts;
-    for (const Warning& warning : dataset.findings) texts.push_back(warning.message);
-    return texts;
-  }
 };
 
 /// Dictionaries of a kind, a column and a message.

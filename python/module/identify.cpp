@@ -116,7 +116,8 @@ SimulatedLog simulate_log(const StateSpaceModel& model, const nb::args& argument
   SimulatedLog simulated = with_log(
       model, arguments, Keywords(given),
       [&](const Log& log, const Compute& compute) { return simulate_episodes(model, log, compute); });
-  if (simulated.runs_away) issue_warnings({"the simulation runs away, far outside the logged range"});
+  if (simulated.runs_away)
+    issue_warnings({{"unstable", "", "the simulation runs away, far outside the logged range"}});
   return simulated;
 }
 
@@ -139,7 +140,7 @@ void bind_identify_results(nb::module_& module) {
       .def_ro("rows", &IdentifySummary::rows)
       .def_ro("evaluations", &IdentifySummary::evaluations)
       .def_ro("finished", &IdentifySummary::finished)
-      .def_ro("warnings", &IdentifySummary::warnings);
+      .def_prop_ro("warnings", [](const IdentifySummary& self) { return to_list(self.warnings); });
   nb::class_<FreeRunEvaluation>(module, "FreeRunEvaluation",
                                 "Scores of episodes simulated from their actions alone.")
       .def_ro("warm_up", &FreeRunEvaluation::warm_up)

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "python/module/arrays.hpp"
+#include "python/module/data.hpp"
 #include "python/module/interpreter.hpp"
 #include "python/module/keywords.hpp"
 #include "python/module/module.hpp"
@@ -65,6 +66,7 @@ void bind_inference(nb::module_& module) {
   nb::class_<Inference>(module, "Inference", "What infer found, on the parameters' own scale.")
       .def_prop_ro("converged", &Inference::converged)
       .def_prop_ro("reason", &Inference::reason, "Why the run ended, in words.")
+      .def_prop_ro("warnings", [](const Inference& self) { return to_list(self.warnings()); })
       .def_prop_ro("elbo", &Inference::elbo)
       .def_prop_ro("pareto_k", &Inference::pareto_k,
                    "Above min(1 - 1/log10(draws), 0.7), part of the posterior was missed.")

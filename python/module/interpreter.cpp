@@ -79,7 +79,7 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-void issue_warnings(const std::vector<std::string>& warnings) {
+void issue_warnings(const std::vector<Warning>& warnings) {
   for (const std::string& warning : warnings) {
     if (shielded([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 1); }) != 0)
       throw nb::python_error();

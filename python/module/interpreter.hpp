@@ -1,6 +1,7 @@
 #pragma once
 
 #include <credence/error.hpp>
+#include <credence/warning.hpp>
 
 #include <nanobind/nanobind.h>
 
@@ -127,7 +128,7 @@ auto write_or_raise(const auto& write) {
 void check_signals();
 
 /// As RuntimeWarning.
-void issue_warnings(const std::vector<std::string>& warnings);
+void issue_warnings(const std::vector<Warning>& warnings);
 
 /// On sys.stderr, or silent unless `shown`. It may be updated without the GIL.
 console::ProgressLine make_progress_line(bool shown);

@@ -55,12 +55,12 @@ io::CheckOptions checks_of(const StateSpaceModel& model) {
 }  // namespace
 
 Log take_log(const nb::args& arguments, Keywords& keywords, const StateSpaceModel* model,
-             std::vector<std::string>* warnings) {
+             std::vector<Warning>* warnings) {
   if (arguments.size() == 1 && is_source(arguments[0])) {
     const auto data = model == nullptr
                           ? read_source(arguments[0], keywords)
                           : read_source(arguments[0], keywords, model->columns(), checks_of(*model));
-    if (warnings != nullptr) *warnings = data->messages();
+    if (warnings != nullptr) *warnings = data->dataset.findings;
     return data->log;
   }
   if (arguments.size() > 2) nb::raise_type_error("give obs and action, or the data, and then keywords");

@@ -100,6 +100,7 @@ void bind_results(nb::module_& module) {
       .def_ro("evaluations", &Summary::evaluations)
       .def_ro("weights", &Summary::weights)
       .def_ro("finished", &Summary::finished)
+      .def_prop_ro("warnings", [](const Summary& self) { return to_list(self.warnings); })
       .def_prop_ro("temperature", [](const Summary& summary) { return summary.training.temperature; });
 }
 

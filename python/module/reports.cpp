@@ -16,7 +16,7 @@ namespace {
 using Path = std::filesystem::path;
 
 /// `examine` is called without the GIL. The page takes its title from its own name.
-void write_report(const Path& path, nb::handle data, const std::vector<std::string>& warnings,
+void write_report(const Path& path, nb::handle data, const std::vector<Warning>& warnings,
                   const auto& examine) {
   Path source = "the data that it was given";
   if (nb::isinstance<nb::str>(data) || nb::hasattr(data, "__fspath__")) source = nb::cast<Path>(data);
@@ -54,7 +54,7 @@ void report_fit(const Posterior& model, const Path& path, const nb::args& argume
 void report_identified(const StateSpaceModel& model, const Path& path, const nb::args& arguments,
                        const nb::kwargs& given) {
   Keywords keywords(given);
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
   const Log log = take_log(arguments, keywords, &model, &warnings);
   int horizon = std::numeric_limits<int>::max();
   Compute compute;

@@ -24,8 +24,8 @@ class Rows {
   [[nodiscard]] ReplayBuffer buffer(const Columns& columns, std::size_t capacity = 0);
 
   /// Those that reading has issued.
-  [[nodiscard]] std::vector<std::string> warnings() const {
-    return data_ ? data_->messages() : std::vector<std::string>{};
+  [[nodiscard]] std::vector<Warning> warnings() const {
+    return data_ ? data_->dataset.findings : std::vector<Warning>{};
   }
 
  private:

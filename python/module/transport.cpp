@@ -18,7 +18,8 @@ namespace {
 template <typename Model>
 nb::object load_as(const std::filesystem::path& path) {
   Model model = without_gil([&] { return Model::load(path); });
-  if (!model.summary().finished) issue_warnings({"this model's fit is unfinished; resume finishes it"});
+  if (!model.summary().finished)
+    issue_warnings({{"unfinished", "", "this model's fit is unfinished; resume finishes it"}});
   return nb::cast(std::move(model));
 }
 

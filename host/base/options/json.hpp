@@ -1,5 +1,7 @@
 #pragma once
 
+#include <credence/warning.hpp>
+
 #include <nlohmann/json.hpp>
 
 #include <string>
@@ -11,6 +13,12 @@
 //   void fields(Struct& value, const auto& field) { field("key", value.member); ... }
 // which is in credence::detail or in the struct's own namespace.
 namespace credence::detail {
+
+void fields(Warning& warning, const auto& field) {
+  field("kind", warning.kind);
+  field("column", warning.column);
+  field("message", warning.message);
+}
 
 template <typename Value>
 nlohmann::json to_value(Value& value) {
@@ -47,6 +55,10 @@ void from_value(const nlohmann::json& source, Value& value) {
     value.clear();
     for (const nlohmann::json& item : source) from_value(item, value.emplace_back());
   } else {
+    if constexpr (std::is_same_v<Value, Warning>) {
+      // Format versions 1 and 2 hold the message alone.
+      if (source.is_string()) return void(value = {"model", "", source.get<std::string>()});
+    }
     require(source.is_object(), "its settings hold a value of type {} where an object belongs",
             source.type_name());
     fields(value, [&](const char* key, auto& member) {

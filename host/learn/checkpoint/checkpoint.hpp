@@ -85,7 +85,7 @@ struct RunState {
   double log_likelihood = 0;  ///< a row, smoothed over recent steps
   CurvePoint first;           ///< at the first step, without the factor of the schedule
   std::vector<CurvePoint> curve;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
   BackendKind backend = BackendKind::automatic;  ///< that took the last steps; a file does not keep it
 };
 

@@ -58,8 +58,9 @@ Summary Posterior::summary() const {
   for (std::size_t j = 0; j < columns().obs.size(); ++j) {
     for (const auto limit : {state.model.saturation[j].low, state.model.saturation[j].high}) {
       if (!limit) continue;
-      summary.warnings.push_back(fmt::format("'{}' saturates at {} in the data, so rollouts stop it there",
-                                             columns().obs[j], *limit));
+      summary.warnings.push_back({"saturation", columns().obs[j],
+                                  fmt::format("'{}' saturates at {} in the data, so rollouts stop it there",
+                                              columns().obs[j], *limit)});
     }
   }
   summary.dof.resize(networks.dof.size() / networks.size());

@@ -8,21 +8,21 @@
 namespace credence::detail {
 
 void advise_on_width(const Network& network, const TrainingOptions& training,
-                     std::vector<std::string>& warnings) {
+                     std::vector<Warning>& warnings) {
   // The variance of `per-unit` grows with the number of hidden units, and that of `tangent` hardly does.
   constexpr int kManyUnits = 256;
   int units = 0;
   for (int l = 0; l < network.depth; ++l) units += network.layers[l].units;
   if (units < kManyUnits || has_low_variance(*training.estimator)) return;
   warnings.push_back(
-      fmt::format("with {} hidden units the {} estimator is noisy: the tangent or the pathwise estimator "
-                  "would learn much "
-                  "more in as many steps",
-                  units, name_of(*training.estimator)));
+      {"option", "",
+       fmt::format("with {} hidden units the {} estimator is noisy: the tangent or the pathwise estimator "
+                   "would learn much "
+                   "more in as many steps",
+                   units, name_of(*training.estimator))});
 }
 
-void advise_on_range(const NetworkModel& model, const ReplayBuffer& data,
-                     std::vector<std::string>& warnings) {
+void advise_on_range(const NetworkModel& model, const ReplayBuffer& data, std::vector<Warning>& warnings) {
   // By Chebyshev's inequality, at most 1% of a column of the first data was further out than this.
   constexpr double kFar = 10;
   if (!model.options.standardize) return;
@@ -35,10 +35,11 @@ void advise_on_range(const NetworkModel& model, const ReplayBuffer& data,
   }
   if (100 * std::ranges::max(far) <= data.size()) return;
   warnings.push_back(
-      fmt::format("{} of {} rows lie over {} standard deviations from the data that fixed the standardiser. "
-                  "It is kept, so that "
-                  "the old weights mean what they did; a fresh fit may do better",
-                  std::ranges::max(far), data.size(), kFar));
+      {"range", "",
+       fmt::format("{} of {} rows lie over {} standard deviations from the data that fixed the standardiser. "
+                   "It is kept, so that "
+                   "the old weights mean what they did; a fresh fit may do better",
+                   std::ranges::max(far), data.size(), kFar)});
 }
 
 }  // namespace credence::detail

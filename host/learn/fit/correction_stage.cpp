@@ -199,7 +199,8 @@ class CorrectionStage final : public Stage {
     }
     if (*run_.stated.correction_horizon > 0) {
       run_.warnings.push_back(
-          fmt::format("{} rows are too few to hold any out: rollouts are not corrected", run_.rows));
+          {"rows", "",
+           fmt::format("{} rows are too few to hold any out: rollouts are not corrected", run_.rows)});
     }
     return false;
   }

@@ -17,16 +17,19 @@ namespace credence {
 namespace {
 
 /// Gives a warning for each option that was stated and cannot be obeyed.
-std::vector<std::string> drop_what_needs_a_fit(TrainingOptions& training) {
-  std::vector<std::string> warnings;
+std::vector<Warning> drop_what_needs_a_fit(TrainingOptions& training) {
+  std::vector<Warning> warnings;
   if (training.steps) {
-    warnings.push_back(fmt::format(
-        "a Learner does not use the option steps ({}): each call of train has its own", *training.steps));
+    warnings.push_back(
+        {"option", "",
+         fmt::format("a Learner does not use the option steps ({}): each call of train has its own",
+                     *training.steps)});
   }
   if (training.correction_horizon.value_or(0) != 0) {
     warnings.push_back(
-        fmt::format("a Learner does not use the option correction_horizon ({}): only fit corrects rollouts",
-                    *training.correction_horizon));
+        {"option", "",
+         fmt::format("a Learner does not use the option correction_horizon ({}): only fit corrects rollouts",
+                     *training.correction_horizon)});
   }
   training.steps.reset();
   training.correction_horizon = 0;
@@ -93,7 +96,7 @@ struct Learner::Impl {
   ReplayBuffer data;
   FitOptions options;
   std::optional<Start> start;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
   std::optional<detail::Training> training;
   std::size_t stored = 0;
   std::size_t longest_run = start ? SIZE_MAX : 0;

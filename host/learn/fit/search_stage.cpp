@@ -72,8 +72,9 @@ class SearchStage final : public Stage {
     if (data_.size() < kLeastRowsToHoldOut) {
       run_.chosen_steps = run_.stated.steps.value_or(kLengthFactor * first_steps());
       run_.warnings.push_back(
-          fmt::format("{} rows are too few to hold any out: the temperature is {} and the steps are {}",
-                      data_.size(), run_.chosen_temperature, run_.chosen_steps));
+          {"rows", "",
+           fmt::format("{} rows are too few to hold any out: the temperature is {} and the steps are {}",
+                       data_.size(), run_.chosen_temperature, run_.chosen_steps)});
       return false;
     }
     checkpoint_.origin = checkpoint_.get(kNetworks);
@@ -252,19 +253,24 @@ class SearchStage final : public Stage {
     const double temperature = run_.chosen_temperature;
     const bool lowest = temperature == kTemperatures.front();
     if (search_.temperature_matters && (lowest || temperature == kTemperatures.back())) {
-      run_.warnings.push_back(fmt::format(
-          "the search ended at the edge of its grid, at the {} temperature that it tries ({}): a stated one "
-          "that is {} may fit better",
-          lowest ? "lowest" : "highest", temperature, lowest ? "lower" : "higher"));
+      run_.warnings.push_back(
+          {"budget", "",
+           fmt::format("the search ended at the edge of its grid, at the {} temperature that it tries ({}): "
+                       "a stated one "
+                       "that is {} may fit better",
+                       lowest ? "lowest" : "highest", temperature, lowest ? "lower" : "higher")});
     }
     const bool steps_open = !run_.stated.steps, width_open = !search_.open_layers.empty();
     if (!climbing || !steps_open) return;
-    run_.warnings.push_back(fmt::format(
-        "the search ended at the edge of its budget, with the held-out score still rising: stating more than "
-        "{} "
-        "steps{} may fit better",
-        run_.chosen_steps,
-        width_open ? fmt::format(", or hidden layers wider than {},", fmt::join(search_.hidden, ",")) : ""));
+    run_.warnings.push_back({"budget", "",
+                             fmt::format("the search ended at the edge of its budget, with the held-out "
+                                         "score still rising: stating more than "
+                                         "{} "
+                                         "steps{} may fit better",
+                                         run_.chosen_steps,
+                                         width_open ? fmt::format(", or hidden layers wider than {},",
+                                                                  fmt::join(search_.hidden, ","))
+                                                    : "")});
   }
 
   SearchState& search_ = run_.search;

@@ -118,7 +118,8 @@ Checkpoint continued_checkpoint(const Start& start, const ReplayBuffer& data, co
   run.origin_is_prior = start.as_prior;
   run.chosen_linear_share = start.as_prior ? 0 : old.run.chosen_linear_share;
   if (carried.schedule.kind == Schedule::Kind::custom && !is_stated(training.schedule))
-    run.warnings.emplace_back("a custom schedule is not carried over, so this run has the bayes schedule");
+    run.warnings.push_back(
+        {"option", "", "a custom schedule is not carried over, so this run has the bayes schedule"});
   advise_on_range(model, data, run.warnings);
 
   if (start.as_prior) {

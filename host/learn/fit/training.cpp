@@ -41,8 +41,8 @@ Compute choose_for(Checkpoint& checkpoint, const Compute& compute) {
   // Each group's back end stores the rows.
   const BackendChoice choice = choose_backend(
       compute, training_workload(shape, *run.stated.estimator, run.rows * checkpoint.training.size(), steps));
-  if (!choice.warning.empty() && std::ranges::count(run.warnings, choice.warning) == 0)
-    run.warnings.push_back(choice.warning);
+  if (!choice.warning.empty() && std::ranges::count(run.warnings, choice.warning, &Warning::message) == 0)
+    run.warnings.push_back({"backend", "", choice.warning});
   run.backend = choice.compute.backend;
   return choice.compute;
 }

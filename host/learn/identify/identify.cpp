@@ -119,20 +119,24 @@ class Identification {
     return make_model(std::move(model));
   }
 
-  [[nodiscard]] std::vector<std::string> warnings() const {
-    std::vector<std::string> all;
-    if (!choice_.warning.empty()) all.push_back(choice_.warning);
+  [[nodiscard]] std::vector<Warning> warnings() const {
+    std::vector<Warning> all;
+    if (!choice_.warning.empty()) all.push_back({"model", "", choice_.warning});
     const std::vector<Candidate>& blind = search_.finalists().blind;
     for (int j = 0; j < problem_.record.ports.outputs; ++j) {
       std::vector<double> errors(blind.size());
       std::ranges::transform(blind, errors.begin(),
                              [&](const Candidate& start) { return start.longest_error[j]; });
       if (const double error = median(errors); error > kPoorError) {
-        all.push_back(fmt::format(
-            "no model that was tried simulates '{}' on held-out rows: the chosen one misses by {:.0f}% of "
-            "its standard deviation. An input may be missing, the noise may be that large, or the system "
-            "may be unstable or chaotic; 'eval --horizon' shows how far ahead it can be predicted",
-            columns_.obs[problem_.units.obs_of_output[j]], 100 * error));
+        all.push_back(
+            {"model", columns_.obs[problem_.units.obs_of_output[j]],
+             fmt::format(
+                 "no model that was tried simulates '{}' on held-out rows: the chosen one misses by {:.0f}% "
+                 "of "
+                 "its standard deviation. An input may be missing, the noise may be that large, or the "
+                 "system "
+                 "may be unstable or chaotic; 'eval --horizon' shows how far ahead it can be predicted",
+                 columns_.obs[problem_.units.obs_of_output[j]], 100 * error)});
       }
     }
     const auto is_short = [&](const Stretch& episode) {
@@ -140,8 +144,9 @@ class Identification {
     };
     if (const auto count = std::ranges::count_if(problem_.record.episodes, is_short); count > 0) {
       all.push_back(
-          fmt::format("{} of {} episodes were not used: they are no longer than the warm-up of {} rows",
-                      count, problem_.record.episodes.size(), problem_.warm_up));
+          {"model", "",
+           fmt::format("{} of {} episodes were not used: they are no longer than the warm-up of {} rows",
+                       count, problem_.record.episodes.size(), problem_.warm_up)});
     }
     return all;
   }

@@ -68,7 +68,7 @@ std::vector<double> Inference::draws(std::string_view name) const {
 
 bool Inference::converged() const { return state_->converged; }
 const std::string& Inference::reason() const { return state_->reason; }
-const std::vector<std::string>& Inference::warnings() const { return state_->warnings; }
+const std::vector<Warning>& Inference::warnings() const { return state_->warnings; }
 double Inference::elbo() const { return state_->elbo; }
 double Inference::pareto_k() const { return state_->pareto_k; }
 bool Inference::weighted() const { return state_->weighted; }

@@ -16,7 +16,7 @@ struct InferenceState {
   bool weighted = false;
   bool converged = false;
   std::string reason;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
   double elbo = 0;
   double pareto_k = 0;
   std::uint64_t evaluations = 0;

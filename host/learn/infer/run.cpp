@@ -75,24 +75,27 @@ void store_draws(const ImportanceSample& importance, int draws, Random& random, 
 
 void warn(InferenceState& state, const std::vector<PosteriorMode>& modes, const Approximation& q,
           double gap) {
-  if (!state.converged) state.warnings.push_back("it did not converge: " + state.reason);
+  if (!state.converged) state.warnings.push_back({"convergence", "", "it did not converge: " + state.reason});
   if (modes.size() > 1 && modes.back().status == AscentStatus::diverged) {
-    state.warnings.emplace_back(
-        "the starts disagree: one grew without bound, so the posterior may be improper");
+    state.warnings.push_back(
+        {"modes", "", "the starts disagree: one grew without bound, so the posterior may be improper"});
   }
   const auto is_other = [&](const PosteriorMode& mode) {
     return mode.status != AscentStatus::diverged && !same_mode(mode.q, modes.front().q);
   };
   if (const auto others = std::ranges::count_if(modes, is_other); others > 0) {
-    state.warnings.push_back(fmt::format(
-        "the starts disagree: they ended in {} places, the second best {:.3g} nats below the best, and the "
-        "result covers {}",
-        others + 1, gap, q.components.size()));
+    state.warnings.push_back({"modes", "",
+                              fmt::format("the starts disagree: they ended in {} places, the second best "
+                                          "{:.3g} nats below the best, and the "
+                                          "result covers {}",
+                                          others + 1, gap, q.components.size())});
   }
   if (const double largest = largest_pareto_k(state.resampled.size()); state.pareto_k > largest) {
-    state.warnings.push_back(fmt::format(
-        "Pareto k is {:.3f}, above {:.3g}: q misses part of the posterior, and importance weights {}",
-        state.pareto_k, largest, state.weighted ? "correct that only in part" : "cannot correct that"));
+    state.warnings.push_back(
+        {"sampling", "",
+         fmt::format(
+             "Pareto k is {:.3f}, above {:.3g}: q misses part of the posterior, and importance weights {}",
+             state.pareto_k, largest, state.weighted ? "correct that only in part" : "cannot correct that")});
   }
 }
 
@@ -146,7 +149,7 @@ Inference run_inference(const std::vector<Parameter>& parameters, const InferOpt
   state->evaluations = target.evaluations();
   state->failures = target.failures();
   state->steps = target.steps();
-  if (!density.warning.empty()) state->warnings.push_back(density.warning);
+  if (!density.warning.empty()) state->warnings.push_back({"backend", "", density.warning});
   warn(*state, modes, q, gap);
   return make_inference(state);
 }

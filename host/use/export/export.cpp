@@ -67,9 +67,10 @@ std::vector<std::filesystem::path> write_c(const std::filesystem::path& path,
 void note_precision(const std::string& column, double centre, double spread, ExportSummary& summary) {
   if (std::abs(centre) <= kFarFromZero * spread) return;
   summary.warnings.push_back(
-      fmt::format("'{}' lies {:.0f} standard deviations from zero, so ONNX's single precision rounds it "
-                  "coarsely: subtract {:g} in the log, or export to C",
-                  column, std::abs(centre) / spread, centre));
+      {"export", column,
+       fmt::format("'{}' lies {:.0f} standard deviations from zero, so ONNX's single precision rounds it "
+                   "coarsely: subtract {:g} in the log, or export to C",
+                   column, std::abs(centre) / spread, centre)});
 }
 
 }  // namespace

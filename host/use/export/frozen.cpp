@@ -29,11 +29,12 @@ double FrozenDraws::learned_step() const {
   return units.usual_dt * (units.usual_span.empty() ? 1 : units.usual_span[0]);
 }
 
-std::vector<std::string> FrozenDraws::warnings() const {
+std::vector<Warning> FrozenDraws::warnings() const {
   const std::vector<double>& span = model.transform.standardiser.usual_span;
   if (span.empty()) return {};
-  return {fmt::format("the model was learned from steps of {} rows, so simulate it with a dt of {:g}",
-                      span[0], learned_step())};
+  return {{"export", "",
+           fmt::format("the model was learned from steps of {} rows, so simulate it with a dt of {:g}",
+                       span[0], learned_step())}};
 }
 
 std::vector<InputSource> input_sources(const Transform& transform) {

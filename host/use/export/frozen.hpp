@@ -22,7 +22,7 @@ struct FrozenDraws {
   /// The `dt` that the model was learned at, which for a slow sensor is several logged rows.
   [[nodiscard]] double learned_step() const;
   /// What a user of the export has to know.
-  [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::vector<Warning> warnings() const;
 
   const NetworkModel& model;
   ModelSet models;

@@ -61,7 +61,7 @@ std::string cards_of_each(std::size_t count, std::string_view what,
   return cards;
 }
 
-std::string warning_boxes(std::span<const std::string> warnings) {
+std::string warning_boxes(std::span<const Warning> warnings) {
   std::string html;
   for (const std::string& warning : warnings)
     html += fmt::format("<p class=\"warning\">Warning: {}</p>\n", escape(warning));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <credence/warning.hpp>
+
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -14,7 +16,7 @@ namespace credence::report {
 struct Sources {
   std::filesystem::path model;
   std::span<const std::filesystem::path> data;
-  std::span<const std::string> warnings;  ///< plain: what reading the data found
+  std::span<const Warning> warnings;  ///< plain: what reading the data found
 };
 
 std::string card(std::string_view content);
@@ -23,7 +25,7 @@ std::string section(std::string_view title, std::string_view lead, std::string_v
 std::string cards_of_each(std::size_t count, std::string_view what,
                           const std::function<std::string(std::size_t)>& cards_of);
 /// The warnings are plain.
-std::string warning_boxes(std::span<const std::string> warnings);
+std::string warning_boxes(std::span<const Warning> warnings);
 
 /// One HTML page that loads nothing and runs no script.
 std::string document(const Sources& sources, std::size_t rows, std::string_view body);

@@ -27,11 +27,11 @@ std::string tiles(const Findings& findings) {
 }
 
 std::string warnings(const Findings& findings, const Summary& summary) {
-  std::vector<std::string> all = summary.warnings;
+  std::vector<Warning> all = summary.warnings;
   all.insert(all.end(), findings.scores.warnings.begin(), findings.scores.warnings.end());
-  if (!summary.finished) all.emplace_back("this model's fit was not finished");
+  if (!summary.finished) all.push_back({"unfinished", "", "this model's fit was not finished"});
   if (findings.fan && findings.fan->runaway)
-    all.push_back(describe_runaway(*findings.fan, findings.model.columns()));
+    all.push_back({"unstable", "", describe_runaway(*findings.fan, findings.model.columns())});
   return warning_boxes(all);
 }
 

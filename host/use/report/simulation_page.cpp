@@ -235,9 +235,10 @@ class SimulationPage {
 std::string render_page(const SimulationFindings& findings, const Sources& sources) {
   const SimulationPage page(findings);
   const IdentifySummary& summary = findings.model.summary();
-  std::vector<std::string> warnings = summary.warnings;
+  std::vector<Warning> warnings = summary.warnings;
   warnings.insert(warnings.end(), findings.scores.warnings.begin(), findings.scores.warnings.end());
-  if (!summary.finished) warnings.emplace_back("this model's identification was not finished");
+  if (!summary.finished)
+    warnings.push_back({"unfinished", "", "this model's identification was not finished"});
   return document(sources, findings.scores.rows,
                   page.tiles() + warning_boxes(sources.warnings) + warning_boxes(warnings) +
                       page.score_table() + page.free_run() + page.residuals() + page.responses() +

@@ -75,10 +75,12 @@ FreeRunEvaluation BandScores::of_free_run(int warm_up, std::size_t rows) {
     scores.width_90.push_back(count > 0 ? median(sums.widths) : std::numeric_limits<double>::quiet_NaN());
     if (sums.runaways == 0) continue;
     scores.warnings.push_back(
-        fmt::format("the simulation of '{}' runs away: by step {}, and in {:.3g}% of the scored values, its "
-                    "90% band lies more "
-                    "than {} times the logged range outside that range. Those values do not count as covered",
-                    names_[j], sums.first_runaway + 1, 100 * sums.runaways / count, kRunawayRanges));
+        {"unstable", names_[j],
+         fmt::format(
+             "the simulation of '{}' runs away: by step {}, and in {:.3g}% of the scored values, its "
+             "90% band lies more "
+             "than {} times the logged range outside that range. Those values do not count as covered",
+             names_[j], sums.first_runaway + 1, 100 * sums.runaways / count, kRunawayRanges)});
   }
   require(values > 0, "no observation was logged in the rows that would be scored");
   scores.coverage_90 = static_cast<double>(covered_) / values;

@@ -95,7 +95,7 @@ detail::RowScores detail::score_rows(const PosteriorState& state, std::span<cons
   scores.coverage_90 = scores.calibration[kLevel90];
   const ResidualCorrelation correlation = correlate_residuals(state.model, data, rows, ranks);
   scores.autocorrelation = correlation.by_output;
-  if (!correlation.warning.empty()) scores.warnings.push_back(correlation.warning);
+  if (!correlation.warning.empty()) scores.warnings.push_back({"correlation", "", correlation.warning});
   return scores;
 }
 

@@ -47,6 +47,7 @@ class Adapter(ABC):
 
     states: list[SimulatorState]
     restarts: bool | None = None  # as credence::SimulatorSpec has it
+    inputs_read: list[Path]  # every file that the simulator reads
 
     def own_value(self, parameter: str) -> float | None:
         """The value that the simulator came with."""
@@ -56,9 +57,9 @@ class Adapter(ABC):
     def run(self, parameters: Array, state: Array, actions: Array, time: Array) -> Array:
         """Rows × observations."""
 
-    def save(self, folder: Path, values: Mapping[str, float]) -> Path | None:
-        """Writes the calibrated model, if it has a file."""
-        return None
+    def save(self, folder: Path, values: Mapping[str, float]) -> dict[str, bytes]:
+        """The calibrated model's files by name, to be put in `folder`. It writes nothing."""
+        return {}
 
 
 class FunctionAdapter(Adapter):
@@ -74,7 +75,7 @@ class FunctionAdapter(Adapter):
     ) -> None:
         if shared := set(hidden) & set(parameters):
             raise InputError(f"{shared.pop()!r} is named as both a parameter and a state")
-        self._function = function
+        self._function, self.inputs_read = function, []
         self._names = [*parameters, *hidden]
         self._width = len(obs)
         self._flat_actions = flat_actions

@@ -11,7 +11,7 @@ import numpy as np
 
 from credence._calibrate.adapter import Adapter, Bounds, bounded_state, require_module, unknown_name
 from credence._calibrate.logs import Array, Rows
-from credence._core import InputError, SimulatorState, write_file
+from credence._core import InputError, SimulatorState
 
 REALS = ("Real", "Float64", "Float32")
 NUMBERS = (*REALS, "Integer", "Boolean", *(f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)))
@@ -47,7 +47,7 @@ class FmuAdapter(Adapter):
     def __init__(self, path: Path, step: float | None, states: Bounds) -> None:
         self._fmpy = fmpy = require_module("fmpy", "fmi", "an FMU")
         self._longest_step = math.inf if step is None else step
-        self._stated = states
+        self._stated, self.inputs_read = states, [path.resolve()]
         self._folder = tempfile.TemporaryDirectory(prefix="credence-fmu-")
         try:
             self._description = fmpy.read_model_description(path, validate=False)
@@ -177,9 +177,6 @@ class FmuAdapter(Adapter):
                     raise RuntimeError(f"the FMU ended the simulation at time {now:.6g}.")
         return outputs
 
-    def save(self, folder: Path, values: Mapping[str, float]) -> Path:
-        path = folder / "start_values.json"
-        write_file(
-            path, json.dumps({name: values[name] for name in self._parameters}, indent=2).encode() + b"\n"
-        )
-        return path
+    def save(self, folder: Path, values: Mapping[str, float]) -> dict[str, bytes]:
+        start_values = {name: values[name] for name in self._parameters}
+        return {"start_values.json": json.dumps(start_values, indent=2).encode() + b"\n"}

@@ -1,5 +1,6 @@
 """A MuJoCo model as a simulator."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from credence._calibrate.adapter import Adapter, require_module, unknown_name
 from credence._calibrate.logs import Array, Rows
-from credence._core import Error, InputError, SimulatorState, write_file
+from credence._core import Error, InputError, SimulatorState
 
 # What may be calibrated: the fields that MuJoCo reads as it steps, or that mj_setConst follows up.
 FIELDS = {
@@ -124,8 +125,11 @@ class MujocoAdapter(Adapter):
 
     def __init__(self, path: Path) -> None:
         self._mujoco = require_module("mujoco", "mujoco", "a MuJoCo model")
-        self._path = path
+        self._path = path = path.absolute()
         self._original = self._compile(self._spec())
+        assets = [os.fsdecode(name) for name in self._original.paths.split(b"\0") if name]
+        named = {path.parent / name for name in [*self._mujoco.mju_getXMLDependencies(str(path)), *assets]}
+        self.inputs_read = sorted({each.resolve() for each in named if each.is_file()})
         self.step: float = self._original.opt.timestep
         self.outputs = self._sensor_names(self._original)
         self.inputs = element_names(self._original, "actuator")
@@ -278,22 +282,22 @@ class MujocoAdapter(Adapter):
         share = (places - below)[:, None]
         return np.asarray((1 - share) * outputs[below] + share * outputs[np.minimum(below + 1, steps - 1)])
 
-    def save(self, folder: Path, values: Mapping[str, float]) -> Path:
+    def save(self, folder: Path, values: Mapping[str, float]) -> dict[str, bytes]:
         spec = self._editable_spec()
         model = self._compile(spec)
         for name, setting in self._settings.items():
             setting.set(model, values[name])
         spec.copy_back(model)
+        spec.comment = " Written by Credence "
         if spec.meshes or spec.textures or spec.hfields or spec.skins:
             spec.meshdir = str(self._path.parent.resolve() / spec.meshdir)
             spec.texturedir = str(self._path.parent.resolve() / spec.texturedir)
-        path = folder / "model.xml"
         try:
-            write_file(path, spec.to_xml().encode())
-            written = self._mujoco.MjModel.from_xml_path(str(path))
+            text = spec.to_xml()
+            written = self._mujoco.MjModel.from_xml_string(text)
         except ValueError as error:
             raise Error(f"MuJoCo refuses the calibrated model: {error}") from error
         for name, setting in self._settings.items():
             if not np.isclose(setting.get(written), values[name], rtol=WRITTEN_PRECISION, atol=1e-12):
-                raise Error(f"{path}: the model's compiler settings change {name} from {values[name]:.6g}")
-        return path
+                raise Error(f"the model's compiler settings change {name} from {values[name]:.6g}")
+        return {"model.xml": text.encode()}

@@ -156,7 +156,7 @@ class Calibration:
     def save(self, folder: str | PathLike[str]) -> dict[str, Path]:
         """Writes the draws, the report, the summary and the calibrated model, and gives their paths."""
         folder = Path(folder)
-        prepare_folder(folder, filter(None, [self._model, *self._logs]))
+        prepare_folder(folder, [*self._runner.adapter.inputs_read, *self._logs])
         folder.mkdir(exist_ok=True)
         messages = [warning["message"] for warning in self.warnings]
         contents = {
@@ -171,11 +171,11 @@ class Calibration:
             contents["arviz"] = ("posterior.nc", self._netcdf())
         except InputError as missing:
             warnings.warn(str(missing), RuntimeWarning, stacklevel=2)
+        for file in self._runner.adapter.save(folder, self.values).items():
+            contents["model"] = file
         paths = {key: folder / name for key, (name, _) in contents.items()}
         for key, (_, content) in contents.items():
             _core.write_file(paths[key], content)
-        if model := self._runner.adapter.save(folder, self.values):
-            paths["model"] = model
         return paths
 
     def _draws_csv(self) -> bytes:

@@ -11,7 +11,7 @@
 namespace credence::detail {
 
 /// The format version that this release writes, and the newest that it reads.
-inline constexpr int kFormatVersion = 2;
+inline constexpr int kFormatVersion = 3;
 
 struct Tensor {
   std::vector<std::size_t> shape;

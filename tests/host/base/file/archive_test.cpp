@@ -29,7 +29,7 @@ TEST(Archive, ReadsBackWhatWasWritten) {
 TEST(Archive, WritesTheDocumentedBytes) {
   const Archive archive{.tensors = {{"w", {{1}, std::vector<float>{1}}}}};
   const std::string header =
-      R"({"__metadata__":{"checksum":"8ac273f2","format":"credence","format_version":"2"},)"
+      R"({"__metadata__":{"checksum":"da71192e","format":"credence","format_version":"3"},)"
       R"("w":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}  )";
   EXPECT_EQ(encode_archive(archive), with_header(header, {"\0\0\x80\x3f", 4}));
 }
@@ -48,7 +48,7 @@ TEST(Archive, RefusesEveryTruncationAndEveryFlippedBit) {
 
 TEST(Archive, NamesWhatIsWrong) {
   const std::string bytes = encode_archive(small_archive());
-  EXPECT_REFUSED(decode_archive(replaced(bytes, R"(_version":"2")", R"(_version":"7")")), "format version 7");
+  EXPECT_REFUSED(decode_archive(replaced(bytes, R"(_version":"3")", R"(_version":"7")")), "format version 7");
   EXPECT_REFUSED(decode_archive(replaced(bytes, "note", "nota")), "checksum");
   EXPECT_REFUSED(decode_archive(bytes + "x"), "altered");
   EXPECT_REFUSED(decode_archive("time,position\n0,1\n"), "not a Credence model");

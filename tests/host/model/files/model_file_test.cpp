@@ -7,6 +7,7 @@
 #include "host/base/file/archive.hpp"
 #include "host/base/file/whole_file.hpp"
 #include "host/learn/checkpoint/checkpoint.hpp"
+#include "tests/host/model/files/kept.hpp"
 #include "tests/host/model/files/version1_data.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
@@ -15,44 +16,20 @@
 namespace credence {
 namespace {
 
-/// A file of format version 1, and what it predicted when it was written. Every later release must agree:
-/// neither the files nor these numbers may be changed.
-struct Kept {
-  const char* name;
-  bool finished;
-  std::vector<double> mean, model_sd, noise_sd;
-};
+using test::KeptFit;
 
-const std::array<Kept, 3> kVersion1{
-    Kept{"mixture",
-         true,
-         {0.448872, -1.01477, 0.876478},
-         {5.559e-05, 0.005767, 0.0009575},
-         {0.0009938, 0.05469, 0.009691}},
-    Kept{"flow", true, {0.449497, -1.00493}, {0.00121, 0.01267}, {0.02075, 0.1858}},
-    Kept{"searching", false, {0.449339, -1.00206}, {0.001625, 0.02895}, {0.0167, 0.1792}}};
-
-std::filesystem::path kept_path(const std::string& name) {
-  return test::source_path("tests/host/model/files/version1") / (name + ".safetensors");
-}
-
-void expect_prediction(const Kept& kept, const std::array<double, 2>& obs) {
-  SCOPED_TRACE(kept.name);
-  const Posterior posterior = Posterior::load(kept_path(kept.name));
-  EXPECT_EQ(posterior.summary().finished, kept.finished);
-  const Prediction now =
-      posterior.predict({obs, std::array{0.3}}, {.count = 64, .compute = test::kOneCpuThread});
-  ASSERT_EQ(now.outputs, kept.mean.size());
-  for (std::size_t j = 0; j < now.outputs; ++j) {
-    EXPECT_NEAR(now.mean[j], kept.mean[j], 2e-5);
-    EXPECT_NEAR(now.model_sd[j] / kept.model_sd[j], 1, 2e-3);
-    EXPECT_NEAR(now.noise_sd[j] / kept.noise_sd[j], 1, 2e-3);
-  }
-}
+const std::array<KeptFit, 3> kVersion1{
+    KeptFit{"mixture",
+            true,
+            {0.448872, -1.01477, 0.876478},
+            {5.559e-05, 0.005767, 0.0009575},
+            {0.0009938, 0.05469, 0.009691}},
+    KeptFit{"flow", true, {0.449497, -1.00493}, {0.00121, 0.01267}, {0.02075, 0.1858}},
+    KeptFit{"searching", false, {0.449339, -1.00206}, {0.001625, 0.02895}, {0.0167, 0.1792}}};
 
 /// A file that the release b91a14a wrote from `version1_data`, with what it predicted there, and the
 /// log-likelihood a row at which that release finished it.
-struct KeptStage : Kept {
+struct KeptStage : KeptFit {
   double log_likelihood;
 };
 
@@ -70,14 +47,14 @@ const std::vector<KeptStage> kVersion1Stages{
     {{"linear-train", false, {0.468858, -0.176231}, {7.238e-05, 0.004584}, {0.0002854, 0.02084}}, 9.241}};
 
 TEST(Version1, PredictsWhatItDid) {
-  for (const Kept& kept : kVersion1) expect_prediction(kept, {0.5, -1.0});
-  for (const Kept& kept : kVersion1Stages) expect_prediction(kept, {0.5, -0.25});
+  for (const KeptFit& kept : kVersion1) test::expect_prediction(1, kept, {0.5, -1.0});
+  for (const KeptFit& kept : kVersion1Stages) test::expect_prediction(1, kept, {0.5, -0.25});
 }
 
 TEST(Version1, CheckpointsResumeAndFinishedModelsTrainFurther) {
   const ReplayBuffer data = test::version1_data();
   for (const KeptStage& kept : kVersion1Stages) {
-    const Posterior old = Posterior::load(kept_path(kept.name));
+    const Posterior old = Posterior::load(test::kept_path(1, kept.name));
     const Posterior finished = kept.finished
                                    ? fit({old}, data, {.steps = 500}, /*seed=*/1, test::kOneCpuThread)
                                    : resume(old, data, test::kOneCpuThread);
@@ -88,25 +65,15 @@ TEST(Version1, CheckpointsResumeAndFinishedModelsTrainFurther) {
   }
 }
 
-// Saved again, a file may gain settings, but it loses and changes nothing.
 TEST(Version1, OpensWhole) {
-  for (const auto& file : std::filesystem::directory_iterator(kept_path("flow").parent_path())) {
-    if (file.path().extension() != ".safetensors") continue;
-    SCOPED_TRACE(file.path().filename());
-    const detail::Archive before = detail::decode_archive(detail::read_file(file));
-    const detail::Archive after = detail::decode_archive(test::saved(Posterior::load(file)));
-    EXPECT_TRUE(after.tensors == before.tensors);
-    const auto settings = [](const detail::Archive& archive) {
-      return nlohmann::json::parse(archive.metadata.at("settings"));
-    };
-    for (const nlohmann::json& change : nlohmann::json::diff(settings(before), settings(after)))
-      EXPECT_EQ(change["op"], "add") << change;
+  for (const auto& file : std::filesystem::directory_iterator(test::kept_path(1, "flow").parent_path())) {
+    if (file.path().extension() == ".safetensors") test::expect_whole<Posterior>(file, "settings");
   }
 }
 
 /// Loads the mixture after a change, under a checksum that is right.
 Posterior load_changed(const std::function<void(detail::Archive&)>& change) {
-  detail::Archive archive = detail::decode_archive(detail::read_file(kept_path("mixture")));
+  detail::Archive archive = detail::decode_archive(detail::read_file(test::kept_path(1, "mixture")));
   change(archive);
   const test::Scratch scratch;
   return Posterior::load(scratch.write("model", detail::encode_archive(archive)));
@@ -142,7 +109,7 @@ TEST(ModelFile, AnOptionThatItDoesNotNameHasItsDefault) {
 TEST(ModelFile, NaNIsNeverSavedOverAModel) {
   const test::Scratch scratch;
   const std::filesystem::path path = scratch.write("model", "old");
-  detail::Checkpoint state = detail::checkpoint_of(Posterior::load(kept_path("mixture")));
+  detail::Checkpoint state = detail::checkpoint_of(Posterior::load(test::kept_path(1, "mixture")));
   state.posterior.groups[0].q.mean[0] = NAN;
   EXPECT_THROW(detail::make_posterior(state).save(path), Error);
   EXPECT_EQ(detail::read_file(path), "old");

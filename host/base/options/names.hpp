@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "host/learn/optimizer/optimizers.hpp"
 #include "kernels/common/require.hpp"
 
 // The one spelling of each option's values, shared by the command line, the model file and Python.
@@ -27,11 +26,7 @@ constexpr auto names_of(Estimator /*tag*/) {
   return std::to_array<std::string_view>(
       {"plain", "baseline", "antithetic", "per-unit", "pathwise", "tangent"});
 }
-constexpr auto names_of(Optimizer /*tag*/) {
-  std::array<std::string_view, kOptimizers.size()> names;
-  for (std::size_t i = 0; i < names.size(); ++i) names.at(i) = kOptimizers.at(i).name;
-  return names;
-}
+constexpr auto names_of(Optimizer /*tag*/) { return std::to_array<std::string_view>({"adam", "soap"}); }
 constexpr auto names_of(Family /*tag*/) {
   return std::to_array<std::string_view>({"mean-field", "mixture", "flow"});
 }

@@ -5,7 +5,7 @@
 
 #include "host/base/arrays.hpp"
 #include "host/log/history.hpp"
-#include "host/use/score/scores.hpp"
+#include "host/model/draws/row_scores.hpp"
 #include "kernels/common/density.hpp"
 
 namespace credence::detail {

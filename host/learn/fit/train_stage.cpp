@@ -6,7 +6,7 @@
 #include "host/learn/fit/stage.hpp"
 #include "host/learn/fit/start.hpp"
 #include "host/log/history.hpp"
-#include "host/use/score/scores.hpp"
+#include "host/model/draws/row_scores.hpp"
 
 namespace credence::detail {
 

@@ -140,6 +140,24 @@ double interval_score(const MissesByBin& held_out, std::span<const double> noise
 
 }  // namespace
 
+Mixture mixture_of(std::span<const Candidate> candidates) {
+  const Candidate& first = candidates.front();
+  Mixture mixture{.ports = first.shape, .delays = first.delays};
+  mixture.variance_factor.assign(first.shape.outputs, 1);
+  mixture.ports.states = mixture.ports.hidden = 0;
+  for (const Candidate& candidate : candidates) {
+    const bool finished = !candidate.particles.empty();
+    const std::vector<double>& particles = finished ? candidate.particles : candidate.theta;
+    mixture.components.push_back(
+        {candidate.shape, {particles.begin(), particles.end()}, finished ? candidate.probe : 1});
+  }
+  for (int i = 0; i < kNoiseBins * first.shape.outputs; ++i) {
+    const int output = i % first.shape.outputs;
+    mixture.noise_sd.push_back(first.longest_error[output] * first.result_sd[first.shape.states + output]);
+  }
+  return mixture;
+}
+
 Mixture calibrated_mixture(const Problem& problem, const Finalists& finalists, TrajectoryBackend& backend) {
   Mixture mixture = mixture_of(finalists.refitted);
   backend.write_rows(delayed(problem.record, mixture.delays).values);

@@ -69,14 +69,6 @@ int choose_warm_up(const Record& record) {
       std::clamp<std::size_t>(std::min(*usual / 4, record.rows() / 12), 1, limits::kWarmUp));
 }
 
-std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up) {
-  std::vector<Stretch> stretches;
-  for (const Stretch& episode : episodes) {
-    if (episode.begin + warm_up < episode.end) stretches.push_back({episode.begin + warm_up, episode.end});
-  }
-  return stretches;
-}
-
 Split split_record(const Record& record, int warm_up, int fold) {
   const std::vector<Stretch> all = after_warm_up(record.episodes, warm_up);
   const std::size_t rows = rows_of(all);

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "host/learn/identify/record.hpp"
+#include "host/model/state_space/record.hpp"
 #include "kernels/trajectory.hpp"
 
 // Which rows are fitted, which are held out, and how they are cut into segments.
@@ -21,9 +21,6 @@ struct Split {
 
 /// The rows from which a state is estimated: limits::kWarmUp, or fewer for a short log or short episodes.
 int choose_warm_up(const Record& record);
-
-/// Every episode, after its warm-up.
-std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up);
 
 /// Holds out blocks of successive rows that are spread over the log.
 Split split_record(const Record& record, int warm_up, int fold);
@@ -50,14 +47,5 @@ struct Segments {
 
 /// Each segment's warm-up ends on a row with a logged output.
 Segments cut_segments(const Record& record, std::span<const Stretch> stretches, const Cut& cut);
-
-/// Calls `visit(segment, step, row, place)` for each scored row, where `place` counts them as a trace does.
-void for_each_scored_row(std::span<const Segment> segments, int warm_up, const auto& visit) {
-  std::size_t place = 0;
-  for (const Segment& segment : segments) {
-    for (std::size_t step = 0; step < segment.rows; ++step)
-      visit(segment, step, segment.first + warm_up + step, place++);
-  }
-}
 
 }  // namespace credence::detail

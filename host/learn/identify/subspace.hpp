@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/learn/identify/candidate.hpp"
-#include "host/learn/identify/record.hpp"
+#include "host/model/state_space/record.hpp"
 
 // Linear models by least squares alone, from which training starts.
 namespace credence::detail {

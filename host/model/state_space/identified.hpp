@@ -3,10 +3,10 @@
 #include <credence/identify.hpp>
 
 #include <cstdint>
+#include <map>
 
-#include "host/learn/identify/record.hpp"
-#include "host/learn/identify/tasks.hpp"
 #include "host/model/state_space/mixture.hpp"
+#include "host/model/state_space/record.hpp"
 
 namespace credence::detail {
 
@@ -16,8 +16,8 @@ inline constexpr int kSearchVersion = 2;
 /// What an unfinished model holds besides.
 struct SearchCheckpoint {
   int version = kSearchVersion;
-  std::uint64_t fingerprint = 0;  ///< of the record
-  Journal journal;
+  std::uint64_t fingerprint = 0;                       ///< of the record
+  std::map<std::size_t, std::vector<double>> journal;  ///< the result of each finished task, by its number
 };
 
 /// All that a StateSpaceModel consists of.

@@ -16,24 +16,6 @@ double Mixture::noise_at(std::size_t step, int output) const {
   return before * std::pow(noise_sd[(bin + 1) * ports.outputs + output] / before, place - bin);
 }
 
-Mixture mixture_of(std::span<const Candidate> candidates) {
-  const Candidate& first = candidates.front();
-  Mixture mixture{.ports = first.shape, .delays = first.delays};
-  mixture.variance_factor.assign(first.shape.outputs, 1);
-  mixture.ports.states = mixture.ports.hidden = 0;
-  for (const Candidate& candidate : candidates) {
-    const bool finished = !candidate.particles.empty();
-    const std::vector<double>& particles = finished ? candidate.particles : candidate.theta;
-    mixture.components.push_back(
-        {candidate.shape, {particles.begin(), particles.end()}, finished ? candidate.probe : 1});
-  }
-  for (int i = 0; i < kNoiseBins * first.shape.outputs; ++i) {
-    const int output = i % first.shape.outputs;
-    mixture.noise_sd.push_back(first.longest_error[output] * first.result_sd[first.shape.states + output]);
-  }
-  return mixture;
-}
-
 /// Medians throughout, so that a few components that run away neither move the prediction nor widen its band.
 std::pair<double, double> combine_components(std::span<double> values, std::span<double> variances) {
   const double middle = median(values);

@@ -5,8 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/learn/identify/candidate.hpp"
-#include "host/learn/identify/record.hpp"
+#include "host/model/state_space/record.hpp"
 #include "kernels/trajectory.hpp"
 
 namespace credence::detail {
@@ -35,9 +34,6 @@ struct Mixture {
 /// Bin b holds the steps from a quarter of noise_bin_end(b) up to it, and the first those before too.
 inline constexpr int kNoiseBins = 10;
 constexpr std::size_t noise_bin_end(int bin) { return std::size_t{8} << (2 * bin); }
-
-/// Its noise is the first candidate's held-out error, until calibrated_mixture() has measured it.
-Mixture mixture_of(std::span<const Candidate> candidates);
 
 /// The median of the components' values, and the variance about it, given each one's own. It overwrites both
 /// spans.

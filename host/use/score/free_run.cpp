@@ -7,7 +7,6 @@
 
 #include "host/base/turns.hpp"
 #include "host/compute/select.hpp"
-#include "host/learn/identify/segments.hpp"
 #include "host/model/state_space/identified.hpp"
 #include "host/use/score/band_scores.hpp"
 #include "kernels/common/require.hpp"

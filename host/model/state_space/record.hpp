@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/common/state_space.hpp"
+#include "kernels/trajectory.hpp"
 
 namespace credence::detail {
 
@@ -66,5 +67,17 @@ Record delayed(Record record, std::span<const int> delays);
 
 /// One output in every row, with straight lines across what is missing, and 0 in an episode that has none.
 std::vector<double> interpolated_output(const Record& record, int output);
+
+/// Every episode, after its warm-up.
+std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up);
+
+/// Calls `visit(segment, step, row, place)` for each scored row, where `place` counts them as a trace does.
+void for_each_scored_row(std::span<const Segment> segments, int warm_up, const auto& visit) {
+  std::size_t place = 0;
+  for (const Segment& segment : segments) {
+    for (std::size_t step = 0; step < segment.rows; ++step)
+      visit(segment, step, segment.first + warm_up + step, place++);
+  }
+}
 
 }  // namespace credence::detail

@@ -8,6 +8,7 @@
 
 #include "host/model/network/state.hpp"
 
+// One-step scores, which a fit needs for its own choices.
 namespace credence::detail {
 
 struct RowScores : Evaluation {

@@ -1,4 +1,4 @@
-#include "host/learn/identify/record.hpp"
+#include "host/model/state_space/record.hpp"
 
 #include <credence/limits.hpp>
 
@@ -226,6 +226,14 @@ Record delayed(Record record, std::span<const int> delays) {
     }
   }
   return record;
+}
+
+std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up) {
+  std::vector<Stretch> stretches;
+  for (const Stretch& episode : episodes) {
+    if (episode.begin + warm_up < episode.end) stretches.push_back({episode.begin + warm_up, episode.end});
+  }
+  return stretches;
 }
 
 std::vector<double> interpolated_output(const Record& record, int output) {

@@ -1,7 +1,7 @@
 // Successive residuals are correlated if state is hidden, but also if the model merely misses a smooth
 // function of its inputs. In the second case, rows from different times that have the same inputs are just as
 // correlated. In the first they are not.
-#include "host/use/score/correlation.hpp"
+#include "host/model/draws/correlation.hpp"
 
 #include <fmt/ranges.h>
 #include <Eigen/Core>

@@ -107,9 +107,6 @@ void hidden_state(const FitOptions& base) {
   report("no history", base, 0, true);
   report("history 3", base, 3, true);
   report("  without saturation", base, 3, false);
-  FitOptions corrected = base;
-  corrected.training.correction_horizon = 64;
-  report("  with the correction", corrected, 3, true);
   report("least squares, history 3", linear_options(base, Likelihood::gaussian), 3, false);
   report("  with saturation", linear_options(base, Likelihood::gaussian), 3, true);
 }

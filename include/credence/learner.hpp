@@ -13,11 +13,11 @@ namespace credence {
 
 /// What a training callback is told after each step.
 struct Progress {
-  std::string_view stage;  ///< "search" (settings are chosen on held-out rows), "train", "flow" or "correct"
-  std::size_t step = 0;    ///< steps taken in this stage
-  std::size_t steps = 0;   ///< steps planned for it
-  double fraction = 0;     ///< of all the work; it jumps ahead when the search ends early
-  double elbo = 0;         ///< a row, in the data's units, smoothed over recent steps
+  std::string_view stage;        ///< "search" (settings are chosen on held-out rows), "train" or "flow"
+  std::size_t step = 0;          ///< steps taken in this stage
+  std::size_t steps = 0;         ///< steps planned for it
+  double fraction = 0;           ///< of all the work; it jumps ahead when the search ends early
+  double elbo = 0;               ///< a row, in the data's units, smoothed over recent steps
   double gradient_variance = 0;  ///< of one step's gradient of the ELBO a row by μ/σ, averaged over weights
   double temperature = 0;        ///< β times the schedule's factor
   /// The posterior as it stands, valid during the call. Saved, it is a checkpoint.
@@ -55,10 +55,9 @@ struct Start {
 [[nodiscard]] Posterior resume(const Posterior& stopped, const ReplayBuffer& data,
                                const Compute& compute = {}, const ProgressCallback& callback = {});
 
-/// Learns while its data grows. It holds no rows out, so it neither searches nor corrects rollouts, and
-/// its posteriors carry a warning if `steps` or `correction_horizon` is stated. Its first rows fix the
-/// standardiser.
-/// One thread at a time may `train`; any thread may call the rest meanwhile, and never waits for a step.
+/// Learns while its data grows. It holds no rows out, so it makes no search, and its posteriors carry a
+/// warning if `steps` is stated. Its first rows fix the standardiser. One thread at a time may `train`; any
+/// thread may call the rest meanwhile, and never waits for a step.
 class Learner {
  public:
   explicit Learner(ReplayBuffer data, const FitOptions& options = {});

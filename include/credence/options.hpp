@@ -91,8 +91,6 @@ struct TrainingOptions {
   std::optional<double> prior_sd;     ///< every weight and bias is N(0, prior_sd²); default: scaled by layer
   std::optional<double> temperature;  ///< β; default: chosen on held-out rows by `fit`, and 1 in a Learner
   Schedule schedule;
-  /// `fit` ends by correcting the drift of rollouts this long. Default: 0, for no correction.
-  std::optional<int> correction_horizon;
   /// Default: soap for a network under the tangent or the pathwise estimator, otherwise adam.
   std::optional<Optimizer> optimizer;
 };

@@ -101,14 +101,6 @@ def test_a_start_keeps_its_model_and_settings(model, pendulum):
         credence.fit(*pendulum, start=model, hidden=(4,))
 
 
-def test_a_fit_corrects_rollouts_and_a_learner_does_not(pendulum, quick):
-    stages = set()
-    credence.fit(*pendulum, **quick, correction_horizon=4, callback=lambda at: stages.add(at.stage))
-    assert stages == {"train", "correct"}
-    with pytest.warns(RuntimeWarning, match="correction_horizon"):
-        credence.Learner(*pendulum, correction_horizon=4).train(1)
-
-
 def test_rows_appended_one_by_one_make_the_same_episodes(pendulum, saved):
     learners = [credence.Learner(*(a[:150] for a in pendulum), hidden=(8,), history=2) for _ in range(2)]
     for learner in learners:

@@ -47,20 +47,6 @@ ReplayBuffer swing(const Swing& system) {
   return data;
 }
 
-ReplayBuffer noisy_lag(int rows, std::uint64_t seed) {
-  detail::Random random({seed, detail::Purpose::simulation});
-  ReplayBuffer data({.obs = {"level"}, .action = {"inflow"}});
-  double level = 0, read = 0, inflow = 0;
-  for (int row = 0; row < rows; ++row) {
-    if (row % 20 == 0) inflow = random.uniform(-1, 1);
-    level += 0.02 * (3 * inflow - level);
-    const double next = level + kLagSensorSd * random.normal();
-    data.append({std::array{read}, std::array{inflow}, std::array{next}});
-    read = next;
-  }
-  return data;
-}
-
 ReplayBuffer with_observations(const ReplayBuffer& data, void (*change)(std::vector<double>& obs)) {
   ReplayBuffer changed(data.columns());
   for (std::size_t index = 0; index < data.size(); ++index) {

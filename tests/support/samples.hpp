@@ -30,10 +30,6 @@ struct Swing {
 /// A damped pendulum under random torques, as (angle, velocity), torque and reward. The angle is not wrapped.
 ReplayBuffer swing(const Swing& system);
 
-inline constexpr double kLagSensorSd = 0.1;
-/// A level that keeps 0.98 of itself at each step, behind a noisy sensor. A one-step fit forgets too fast.
-ReplayBuffer noisy_lag(int rows, std::uint64_t seed);
-
 /// The same rows and episodes, with `change` applied to each observation and next observation.
 ReplayBuffer with_observations(const ReplayBuffer& data, void (*change)(std::vector<double>& obs));
 

@@ -96,11 +96,6 @@ void for_each_option(const TrainingOptions& /*table*/, const auto& visit) {
   visit(option(&T::schedule, {.name = "schedule",
                               .value = "bayes|power[:EXPONENT]|anneal[:START]",
                               .help = "How the temperature moves with the step and the size of the data"}));
-  visit(option(&T::correction_horizon, {.name = "correction_horizon",
-                                        .value = "H",
-                                        .help = "End by correcting the drift of H-step rollouts; 0 is off",
-                                        .fallback = 0,
-                                        .range = Range{0, limits::kCorrectionHorizon}}));
 }
 
 /// The keys of a table in the model file: see host/base/options/json.hpp.

@@ -39,7 +39,8 @@ struct TrainedGroup {
   [[nodiscard]] TrainedGroup select(std::span<const int> components) const;
 };
 
-/// In the order in which a fit takes them.
+/// In the order in which a fit takes them. Only a file of version 1 or 2 is in `correct`, which has no steps
+/// left.
 enum class StageName { search, train, flow, correct, done };
 
 constexpr auto names_of(StageName /*tag*/) {

@@ -124,6 +124,15 @@ Checkpoint read_settings(const std::string& text) {
     const json source = json::parse(text);
     require(source.contains("columns"), "its settings cannot be read: they name no columns");
     from_value(source, settings);
+    if (const int steps = source.value(json::json_pointer("/run/training/correction_horizon"), 0);
+        steps > 0) {
+      settings.run.warnings.push_back(
+          {"option", "",
+           fmt::format(
+               "this fit asked for a correction of {}-step roll-outs. Its weights keep what was corrected, "
+               "but resuming or training it further corrects nothing; for long simulations, use identify",
+               steps)});
+    }
   } catch (const json::exception& error) {
     throw InputError(fmt::format("its settings cannot be read: {}", error.what()));
   }

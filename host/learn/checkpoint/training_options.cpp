@@ -83,15 +83,6 @@ void fill_optimizer(TrainingOptions& training, const NetworkModel& model) {
   if (!training.optimizer) training.optimizer = gains ? Optimizer::soap : Optimizer::adam;
 }
 
-void check_correction(const TrainingOptions& training, const NetworkModel& model) {
-  const bool small = model.observed_path_weights() <= limits::kCorrectedWeights;
-  const int horizon = *training.correction_horizon;
-  require(horizon == 0 || !model.columns.is_regression(),
-          "a correction horizon needs transitions, and this is a regression");
-  require(horizon == 0 || small, "a correction takes at most {} weights of the linear path, and this has {}",
-          limits::kCorrectedWeights, model.observed_path_weights());
-}
-
 }  // namespace
 
 std::size_t short_run_steps(const TrainingOptions& training) {
@@ -138,7 +129,6 @@ TrainingOptions with_defaults(TrainingOptions training, const NetworkModel& mode
   fill_family(training, model);
   fill_estimator(training);
   fill_optimizer(training, model);
-  check_correction(training, model);
   require(training.prior != Prior::uniform || !training.prior_sd,
           "the uniform prior has no sd: leave out one of the two");
   require(training.prior != Prior::max_entropy ||

@@ -37,9 +37,8 @@ std::uint32_t fingerprint(const ReplayBuffer& data) {
 }
 
 /// In the order of StageName.
-constexpr std::array kStages{detail::make_search_stage, detail::make_train_stage, detail::make_flow_stage,
-                             detail::make_correction_stage};
-static_assert(kStages.size() == static_cast<std::size_t>(StageName::done));
+constexpr std::array kStages{detail::make_search_stage, detail::make_train_stage, detail::make_flow_stage};
+static_assert(kStages.size() == static_cast<std::size_t>(StageName::correct));
 
 using Stages = std::span<const std::unique_ptr<detail::Stage>>;
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "host/base/options/table.hpp"
 #include "host/compute/select.hpp"
@@ -14,30 +15,6 @@
 
 namespace credence {
 
-namespace {
-
-/// Gives a warning for each option that was stated and cannot be obeyed.
-std::vector<Warning> drop_what_needs_a_fit(TrainingOptions& training) {
-  std::vector<Warning> warnings;
-  if (training.steps) {
-    warnings.push_back(
-        {"option", "",
-         fmt::format("a Learner does not use the option steps ({}): each call of train has its own",
-                     *training.steps)});
-  }
-  if (training.correction_horizon.value_or(0) != 0) {
-    warnings.push_back(
-        {"option", "",
-         fmt::format("a Learner does not use the option correction_horizon ({}): only fit corrects rollouts",
-                     *training.correction_horizon)});
-  }
-  training.steps.reset();
-  training.correction_horizon = 0;
-  return warnings;
-}
-
-}  // namespace
-
 struct Learner::Impl {
   Impl(ReplayBuffer rows, FitOptions fit_options, std::optional<Start> from)
       : columns(rows.columns()),
@@ -46,7 +23,12 @@ struct Learner::Impl {
         options(std::move(fit_options)),
         start(std::move(from)) {
     detail::resolve_small_job(options.compute);  // refuses a bad one now; the first rows settle `automatic`
-    warnings = drop_what_needs_a_fit(options.training);
+    if (const auto steps = std::exchange(options.training.steps, std::nullopt)) {
+      warnings.push_back(
+          {"option", "",
+           fmt::format("a Learner does not use the option steps ({}): each call of train has its own",
+                       *steps)});
+    }
     detail::with_defaults(options.training, start ? detail::state_of(start->posterior).model
                                                   : detail::NetworkModel(columns, options.model));
     if (start) published = start->posterior;

@@ -39,7 +39,5 @@ std::unique_ptr<Stage> make_search_stage(Training& training, const ReplayBuffer&
 std::unique_ptr<Stage> make_train_stage(Training& training, const ReplayBuffer& data);
 /// Trains coupling layers on top of a mean-field fit.
 std::unique_ptr<Stage> make_flow_stage(Training& training, const ReplayBuffer& data);
-/// Shifts the linear path until rollouts of the training log stop drifting.
-std::unique_ptr<Stage> make_correction_stage(Training& training, const ReplayBuffer& data);
 
 }  // namespace credence::detail

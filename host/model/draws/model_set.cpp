@@ -150,17 +150,4 @@ void draw_models(const PosteriorState& state, std::span<const double> shares, st
   forget_steady_actions(state.model, seed, models);
 }
 
-void add_to_path(const NetworkModel& model, int input, int output, double amount, std::span<float> theta) {
-  const int inputs = model.network.inputs, outputs = model.network.outputs;
-  const std::vector<double>& mixing = model.transform.standardiser.mixing;
-  const auto weight = [&](int k) -> float& {
-    return theta[model.network.path_offset() + k * outputs + output];
-  };
-  if (mixing.empty() || input == inputs) {
-    weight(input) += static_cast<float>(amount);
-    return;
-  }
-  for (int k = 0; k < inputs; ++k) weight(k) += static_cast<float>(amount * mixing[input * inputs + k]);
-}
-
 }  // namespace credence::detail

@@ -20,8 +20,4 @@ struct ModelSet {
 void draw_models(const PosteriorState& state, std::span<const double> shares, std::uint64_t seed,
                  ModelSet& models);
 
-/// Adds `amount` to one weight of a draw's linear path, through the folded mixing. The last input is the
-/// bias.
-void add_to_path(const NetworkModel& model, int input, int output, double amount, std::span<float> theta);
-
 }  // namespace credence::detail

@@ -22,8 +22,6 @@ struct NetworkModel {
   /// In network units, at the usual time step. Empty unless the noise is known.
   [[nodiscard]] std::vector<float> known_log_scale() const;
   [[nodiscard]] bool student() const { return network.likelihood == Likelihood::student_t; }
-  /// The weights of the linear path into the observations, with their biases.
-  [[nodiscard]] int observed_path_weights() const { return (network.inputs + 1) * transform.obs(); }
 
   Columns columns;
   ModelOptions options;

@@ -21,7 +21,7 @@ TEST_F(Cli, EveryFitOptionReachesTheModelFile) {
       "--particles 6 "
       "--batch 7 --steps 9 --learning-rate 0.002 --family mixture --components 3 --prior gaussian --prior-sd "
       "1.5 "
-      "--temperature 0.5 --schedule power:0.75 --correction-horizon 4 --seed 18446744073709551615");
+      "--temperature 0.5 --schedule power:0.75 --seed 18446744073709551615");
   const Posterior model = Posterior::load(folder.path("model"));
   EXPECT_EQ(model.columns(),
             (Columns{.obs = {"x", "v"}, .action = {"u"}, .time = "t", .episode = "episode"}));
@@ -32,7 +32,6 @@ TEST_F(Cli, EveryFitOptionReachesTheModelFile) {
   const TrainingOptions& training = summary.training;
   EXPECT_EQ(summary.seed, UINT64_MAX);
   EXPECT_EQ(training.estimator, Estimator::antithetic);
-  EXPECT_EQ(training.correction_horizon, 4);
   EXPECT_EQ(std::tuple(training.particles, training.batch, summary.steps, training.components),
             std::tuple(6, 7, 9, 3));
   EXPECT_EQ(std::tuple(training.learning_rate, training.prior_sd, training.temperature),

@@ -85,19 +85,6 @@ TEST_F(FeaturesOnGpu, FitsWithEachPrior) {
     expect_alike([&](const Compute& compute) { return fitted(compute, {.prior = prior}); });
 }
 
-TEST_F(FeaturesOnGpu, CorrectsRollouts) {
-  const ReplayBuffer data = test::noisy_lag(100, 1);
-  const auto corrected = [&](const Compute& compute, int horizon) {
-    // σ damps the correction, and starts wider under Adam.
-    const Posterior posterior =
-        fit(data, short_fit(compute, {.correction_horizon = horizon, .optimizer = Optimizer::adam}));
-    return Draws(posterior, {8, 5, kCpu}).predict(data).mean;
-  };
-  expect_alike([&](const Compute& compute) { return corrected(compute, 8); });
-  EXPECT_THAT(corrected(kCpu, 8), Not(Pointwise(DoubleNear(kClose), corrected(kCpu, 0))))
-      << "the correction moved nothing";
-}
-
 TEST_F(FeaturesOnGpu, LearnsFromRowsThatArriveLater) {
   expect_alike([](const Compute& compute) {
     // By a third step SOAP, whose first bases rest on a gradient or two, has magnified rounding past kClose.

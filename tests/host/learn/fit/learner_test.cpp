@@ -116,10 +116,8 @@ TEST(Learner, AStartKeepsItsSettingsAndItsLinearComponent) {
 
 TEST(Learner, SaysWhichOptionsItCannotObey) {
   FitOptions options = test::brief_fit({8}, 70);
-  options.training.correction_horizon = 9;
   EXPECT_THAT(Learner(test::swing({}), options).posterior().summary().warnings,
-              ::testing::ElementsAre(::testing::HasSubstr("steps (70)"),
-                                     ::testing::HasSubstr("correction_horizon (9)")));
+              ::testing::ElementsAre(::testing::HasSubstr("steps (70)")));
   options.training = {};
   EXPECT_THAT(Learner(test::swing({}), options).posterior().summary().warnings, ::testing::IsEmpty());
 }

@@ -52,7 +52,8 @@ void expect_whole(const std::filesystem::path& path, const std::string& key) {
   const nlohmann::json old = nlohmann::json::parse(before.metadata.at(key));
   for (const nlohmann::json& change :
        nlohmann::json::diff(old, nlohmann::json::parse(after.metadata.at(key)))) {
-    if (change["op"] == "add") continue;
+    // A warning tells of this option instead.
+    if (change["op"] == "add" || change["path"] == "/run/training/correction_horizon") continue;
     const nlohmann::json& was = old.at(nlohmann::json::json_pointer(change["path"]));
     EXPECT_TRUE(change.contains("value") && change["value"].contains("message") &&
                 change["value"]["message"] == was)

@@ -128,7 +128,12 @@ TEST(Version2, FitsPredictAndReplayWhatTheyDid) {
     const Fan fan = replay(posterior, data, std::array<std::size_t, 1>{5}, 10,
                            {.count = 64, .compute = test::kOneCpuThread})[0];
     EXPECT_NEAR(fan.q50[9 * 3 + 1], kept.speed, 1e-4);
-    EXPECT_EQ(posterior.summary().warnings.size(), kept.warnings);
+    const bool corrected = std::string_view(kept.name).starts_with("mixture");
+    const std::vector<Warning> warnings = posterior.summary().warnings;
+    EXPECT_EQ(warnings.size(), kept.warnings + (corrected ? 1 : 0));
+    EXPECT_THAT(
+        warnings,
+        ::testing::Contains(::testing::HasSubstr("a correction of 16-step")).Times(corrected ? 1 : 0));
   }
 }
 
@@ -143,6 +148,13 @@ TEST(Version2, StoppedFitsResume) {
     EXPECT_NEAR(evaluate(finished, data, test::kCpuDraws).log_likelihood, kept.log_likelihood, 0.3)
         << kept.name;
   }
+}
+
+TEST(Version2, AFitThatWasStoppedInItsCorrectionEndsAsItStands) {
+  const Posterior stopped = Posterior::load(test::kept_path(2, "mixture-correct"));
+  const ReplayBuffer data = test::version2_transitions();
+  EXPECT_EQ(evaluate(resume(stopped, data, test::kOneCpuThread), data, test::kCpuDraws).rmse,
+            evaluate(stopped, data, test::kCpuDraws).rmse);
 }
 
 struct Version2Identified {

@@ -56,21 +56,15 @@ TEST(Defaults, ReachAScoreOnNavalThatAWorseOptimiserMisses) {
   EXPECT_LT(uci_score("naval", {.steps = 5400, .temperature = 0.04, .optimizer = Optimizer::adam}), kBound);
 }
 
-TEST(Defaults, HistoryAndItsCorrectionMendRolloutsOnTheTanks) {
+TEST(Defaults, HistoryMendsTheCoverageOfRolloutsOnTheTanks) {
   const char* file = "measured/cascaded_tanks/dataBenchmark.csv";
   SKIP_WITHOUT_DATA(file);
   const auto run = [&](const std::string& name) {
     return io::read(std::array{test::data_path(file)}, {{.obs = {"y" + name}, .action = {"u" + name}}})
         .buffer;
   };
-  const Posterior posterior =
-      fit(run("Est"), {{.history = 3}, {.correction_horizon = 64}, 0, test::kOneCpuThread});
+  const Posterior posterior = fit(run("Est"), {.model = {.history = 3}, .compute = test::kOneCpuThread});
   EXPECT_GT(evaluate_horizon(posterior, run("Val"), 20, test::kCpuDraws).coverage_90, 0.8);
-  const Posterior uncorrected = fit(run("Est"), {.model = {.history = 3}, .compute = test::kOneCpuThread});
-  const auto error = [&](const Posterior& model) {
-    return evaluate_horizon(model, run("Val"), 100, {.count = 32, .compute = test::kOneCpuThread}).rmse[0];
-  };
-  EXPECT_LT(error(posterior), error(uncorrected));
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from credence._calibrate.logs import Array
-from credence._core import InputError, SimulatorState
+from credence._calibrate.logs import Array, Rows
+from credence._core import FoundCalibration, InputError, SimulatorState
 
 Bounds = Mapping[str, Sequence[float]]
 
@@ -42,12 +42,34 @@ class WrongShapeError(InputError):
     """A fault in the user's function that no other particle would cure."""
 
 
+class SpentError(RuntimeError):
+    """The simulator may not be called again in this process."""
+
+
 class Adapter(ABC):
     """A simulator whose parameters, observations and actions have been matched to the user's names."""
 
-    states: list[SimulatorState]
-    restarts: bool | None = None  # as credence::SimulatorSpec has it
-    inputs_read: list[Path]  # every file that the simulator reads
+    def __init__(self, inputs_read: list[Path]) -> None:
+        self.inputs_read = inputs_read  # every file that the simulator reads
+        self.states: list[SimulatorState] = []
+        self.restarts: bool | None = None  # as credence::SimulatorSpec has it
+        self.warnings: list[dict[str, Any]] = []
+
+    def warn(self, kind: str, message: str) -> None:
+        if (warning := {"kind": kind, "column": None, "message": message}) not in self.warnings:
+            self.warnings.append(warning)
+
+    def admit(self, bounds: Bounds, rows: Rows, dt: float | None, timeout: float | None) -> Bounds:
+        """Makes the choices that need the log, or refuses it. Gives the bounds that the simulator allows."""
+        return bounds
+
+    def revise(self, found: FoundCalibration) -> bool:
+        """Checks those choices at the calibrated values. True: they have changed, so calibrate again."""
+        return False
+
+    def chosen(self) -> dict[str, Any]:
+        """Those choices as JSON, from which a model's `match` rebuilds it without the log."""
+        return {}
 
     def own_value(self, parameter: str) -> float | None:
         """The value that the simulator came with."""
@@ -75,7 +97,8 @@ class FunctionAdapter(Adapter):
     ) -> None:
         if shared := set(hidden) & set(parameters):
             raise InputError(f"{shared.pop()!r} is named as both a parameter and a state")
-        self._function, self.inputs_read = function, []
+        super().__init__([])
+        self._function = function
         self._names = [*parameters, *hidden]
         self._width = len(obs)
         self._flat_actions = flat_actions

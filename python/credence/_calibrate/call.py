@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -153,16 +153,21 @@ def calibrate(
     if rows.time is not None and dt is not None:
         raise InputError("the log has a clock, so it takes no dt")
 
-    runner = runner_for(adapter, rows.obs.shape[1], batch, threads, timeout)
+    allowed = adapter.admit(bounds, rows, dt, timeout)
     unknowns = [
         _core.bounded(name, low, high, guess[0] if guess else adapter.own_value(name))
-        for name, (low, high, *guess) in bounds.items()
+        for name, (low, high, *guess) in allowed.items()
     ]
-    spec = _core.SimulatorSpec(runner, adapter.states, adapter.restarts)
     options = {"dt": dt, "delay": delay, "segment": segment, "starts": starts, "draws": draws}
-    with runner.running(), own_error_if_all_fail(runner):
-        found = spec.calibrate(unknowns, rows, seed=seed, progress=progress, **options)
-    for warning in found.warnings:
+    while True:
+        runner = runner_for(adapter, rows.obs.shape[1], batch, threads, timeout)
+        spec = _core.SimulatorSpec(runner, adapter.states, adapter.restarts)
+        with closing(runner), own_error_if_all_fail(runner):
+            found = spec.calibrate(unknowns, rows, seed=seed, progress=progress, **options)
+        if not adapter.revise(found):
+            break
+    rows = replace(rows, warnings=[*rows.warnings, *adapter.warnings])
+    for warning in [*adapter.warnings, *found.warnings]:
         warnings.warn(warning["message"], RuntimeWarning, stacklevel=2)
     sources = data if isinstance(data, list | tuple) else [data]
     logs = [Path(each) for each in sources if isinstance(each, str | PathLike)]

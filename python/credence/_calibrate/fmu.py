@@ -45,9 +45,10 @@ class FmuAdapter(Adapter):
     """The FMU's code is only loaded in the processes that run it."""
 
     def __init__(self, path: Path, step: float | None, states: Bounds) -> None:
+        super().__init__([path.resolve()])
         self._fmpy = fmpy = require_module("fmpy", "fmi", "an FMU")
         self._longest_step = math.inf if step is None else step
-        self._stated, self.inputs_read = states, [path.resolve()]
+        self._stated = states
         self._folder = tempfile.TemporaryDirectory(prefix="credence-fmu-")
         try:
             self._description = fmpy.read_model_description(path, validate=False)
@@ -85,7 +86,7 @@ class FmuAdapter(Adapter):
                 raise unknown_name(what, name, known)
         return [self._variables[name] for name in names]
 
-    def match(self, parameters: Sequence[str], rows: Rows) -> None:
+    def match(self, parameters: Sequence[str], rows: Rows, chosen: Mapping[str, Any] | None = None) -> None:
         obs, action = rows.obs_names, rows.action_names
         unknowns = self._find("settable variable", [*parameters, *self._stated], self._settable)
         outputs = self._find("variable", list(obs.values()), list(self._variables))

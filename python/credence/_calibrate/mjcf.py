@@ -129,7 +129,7 @@ class MujocoAdapter(Adapter):
         self._original = self._compile(self._spec())
         assets = [os.fsdecode(name) for name in self._original.paths.split(b"\0") if name]
         named = {path.parent / name for name in [*self._mujoco.mju_getXMLDependencies(str(path)), *assets]}
-        self.inputs_read = sorted({each.resolve() for each in named if each.is_file()})
+        super().__init__(sorted({each.resolve() for each in named if each.is_file()}))
         self.step: float = self._original.opt.timestep
         self.outputs = self._sensor_names(self._original)
         self.inputs = element_names(self._original, "actuator")
@@ -152,7 +152,7 @@ class MujocoAdapter(Adapter):
         names = element_names(model, "sensor")
         return [spelled for name in names for spelled in spellings(name, model.sensor(name).dim[0])]
 
-    def match(self, parameters: Sequence[str], rows: Rows) -> None:
+    def match(self, parameters: Sequence[str], rows: Rows, chosen: Mapping[str, Any] | None = None) -> None:
         obs, action = rows.obs_names, rows.action_names
         self._settings = {name: Setting(self._original, name) for name in parameters}
         for name in action.values():

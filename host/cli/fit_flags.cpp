@@ -1,5 +1,7 @@
 #include "host/cli/fit_flags.hpp"
 
+#include <credence/identify.hpp>
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -14,12 +16,6 @@ namespace {
 template <typename Options, typename Member>
 void set_option(std::string_view flag, std::string_view text, Options& options, Member Options::*member) {
   parse_value(flag, text, options.*member);
-}
-
-void set_option(std::string_view flag, std::string_view text, ModelOptions& model,
-                std::vector<int> ModelOptions::*widths) {
-  require(!text.empty(), "{} is empty; it must be widths, none or auto", flag);
-  parse_value(flag, text == "none" ? "" : text, model.*widths);
 }
 
 void set_option(std::string_view flag, std::string_view text, ModelOptions& model,
@@ -64,21 +60,24 @@ void OptionFlags<Options>::declare(Flags& flags, detail::Audience audience) {
   const Options defaults;
   detail::for_each_option(defaults, [&]<typename Member>(const detail::Option<Options, Member>& row) {
     if (row.audience != audience) return;
-    std::string name = row.name;
-    std::ranges::replace(name, '_', '-');
     if constexpr (std::is_same_v<Member, bool>) {
       const bool value = !(defaults.*row.member);
-      const Given given{(value ? "--" : "--no-") + name,
+      const Given given{detail::flag_of((value ? "" : "no_") + std::string(row.name)),
                         [=](Options& options) { options.*row.member = value; }};
       flags.toggle(
           given.flag, [this, given] { given_.push_back(given); }, std::string(row.help));
     } else {
-      const auto store = [this, row, flag = "--" + name](const std::string& text) {
+      const auto store = [this, row, flag = detail::flag_of(row.name)](const std::string& text) {
         if (row.automatic && text == "auto") return given_.push_back({flag, {}});
-        given_.push_back({flag, [=](Options& options) { set_option(flag, text, options, row.member); }});
+        require(!row.none || !text.empty(), "{} is empty; it must be {}", flag, row.value);
+        given_.push_back({flag, [=](Options& options) {
+                            if (row.none && text == "none")
+                              return void(options.*row.member = detail::ValueOf<Member>{});
+                            set_option(flag, text, options, row.member);
+                          }});
         (void)over({});  // a bad value is refused at once
       };
-      flags.custom("--" + name, value_in_help(row), store, help_with_default(row));
+      flags.custom(detail::flag_of(row.name), value_in_help(row), store, help_with_default(row));
     }
   });
 }
@@ -107,5 +106,6 @@ void OptionFlags<Options>::require_same(Options saved, std::string_view source) 
 
 template class OptionFlags<ModelOptions>;
 template class OptionFlags<TrainingOptions>;
+template class OptionFlags<IdentifyOptions>;
 
 }  // namespace credence::cli

@@ -6,13 +6,11 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, overloa
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from credence._options import FitOptions
+from credence._options import FitOptions, IdentifyOptions, InferOptions
 
 __version__: str
 
 _Array: TypeAlias = NDArray[np.float64]
-_Family: TypeAlias = Literal["mean-field", "mixture", "flow"]
-_Schedule: TypeAlias = str | Callable[[int, int, int], float]
 
 class _Columns(TypedDict, total=False):
     obs: Sequence[str]
@@ -338,14 +336,7 @@ class _IdentifyWatch(TypedDict, total=False):
     progress: bool
     callback: Callable[[IdentifyProgress], bool | None]
 
-class _Structure(_IdentifyWatch, total=False):
-    states: int
-    hidden: int
-    angles: Sequence[str]
-    degrees: Sequence[str]
-    quaternion: Sequence[str]
-    seed: int
-
+class _Structure(_IdentifyWatch, IdentifyOptions): ...
 class _IdentifyArrays(_LogArrays, _Structure): ...
 class _IdentifySource(_LogSource, _Structure): ...
 class _ResumeArrays(_LogArrays, _IdentifyWatch): ...
@@ -655,19 +646,11 @@ class SimulatorSpec:
 def episodes_of(data: Data, /) -> tuple[list[int], list[str], list[str]]: ...
 def write_file(path: PathLike[str], content: bytes, /) -> None: ...
 def require_writable(path: PathLike[str], /) -> None: ...
+def calibrate_flags() -> list[tuple[str, str, str, Literal["count", "number"]]]: ...
 def infer(
     parameters: Sequence[Parameter],
     log_density: Callable[[_Array], ArrayLike],
-    *,
-    seed: int = ...,
-    family: _Family = ...,
-    starts: int = ...,
-    particles: int = ...,
-    draws: int = ...,
-    max_steps: int = ...,
-    max_evaluations: int = ...,
-    temperature: float = ...,
-    schedule: _Schedule = ...,
+    **options: Unpack[InferOptions],
 ) -> Inference: ...
 
 class _Agent:

@@ -54,8 +54,8 @@ class Gymnasium final : public Environment {
 };
 
 void take_settings(Keywords& keywords, ModelAgentOptions& options) {
-  keywords.take(options.model);
-  keywords.take(options.training);
+  keywords.take_table(options.model);
+  keywords.take_table(options.training);
   take_planner(keywords, options.planner);
   keywords.take("draws", options.draws);
   keywords.take("random_steps", options.random_steps);

@@ -17,15 +17,7 @@ namespace {
 InferOptions infer_options(const nb::kwargs& given) {
   Keywords keywords(given);
   InferOptions options;
-  keywords.take("seed", options.seed);
-  keywords.take("family", options.family);
-  keywords.take("starts", options.starts);
-  keywords.take("particles", options.particles);
-  keywords.take("draws", options.draws);
-  keywords.take("max_steps", options.max_steps);
-  keywords.take("max_evaluations", options.max_evaluations);
-  keywords.take("temperature", options.temperature);
-  keywords.take("schedule", options.schedule);
+  keywords.take_table(options);
   keywords.finish();
   return options;
 }

@@ -1,5 +1,8 @@
 #include "python/module/keywords.hpp"
 
+#include <credence/calibrate.hpp>
+#include <credence/identify.hpp>
+
 #include "host/base/options/table.hpp"
 
 namespace credence::python {
@@ -31,7 +34,7 @@ void Keywords::take(DrawOptions& draws) {
 template <typename Options>
 void Keywords::take_table(Options& options) {
   detail::for_each_option(options, [&]<typename Member>(const detail::Option<Options, Member>& row) {
-    if (row.audience == detail::Audience::file) return;
+    if (row.audience == detail::Audience::library) return;
     const nb::object given = take(row.name);
     if (given.is_none() || (row.automatic && is_auto(given))) return;
     if constexpr (std::is_same_v<Member, std::optional<Noise>>) {
@@ -44,9 +47,11 @@ void Keywords::take_table(Options& options) {
   });
 }
 
-void Keywords::take(ModelOptions& model) { take_table(model); }
-
-void Keywords::take(TrainingOptions& training) { take_table(training); }
+template void Keywords::take_table(ModelOptions& options);
+template void Keywords::take_table(TrainingOptions& options);
+template void Keywords::take_table(IdentifyOptions& options);
+template void Keywords::take_table(CalibrateOptions& options);
+template void Keywords::take_table(InferOptions& options);
 
 bool Keywords::is_automatic(const char* name) const { return is_auto(left_.attr("get")(name)); }
 
@@ -71,6 +76,17 @@ void Keywords::convert(const char* name, nb::handle given, Callback& callback) {
   nb::callable function;
   convert(name, given, function);
   callback = callbacks_.emplace_back(std::move(function));
+}
+
+nb::list calibrate_flags() {
+  nb::list flags;
+  detail::for_each_option(
+      CalibrateOptions{}, [&]<typename Member>(const detail::Option<CalibrateOptions, Member>& row) {
+        if (row.audience != detail::Audience::everyone) return;
+        flags.append(nb::make_tuple(detail::flag_of(row.name), std::string(row.value), std::string(row.help),
+                                    std::is_integral_v<detail::ValueOf<Member>> ? "count" : "number"));
+      });
+  return flags;
 }
 
 }  // namespace credence::python

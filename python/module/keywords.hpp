@@ -41,8 +41,9 @@ class Keywords {
 
   void take(Compute& compute);
   void take(DrawOptions& draws);
-  void take(ModelOptions& model);
-  void take(TrainingOptions& training);
+  /// Takes a keyword for each row of the options' table.
+  template <typename Options>
+  void take_table(Options& options);
 
   /// Whether a keyword that is still to be taken is "auto".
   [[nodiscard]] bool is_automatic(const char* name) const;
@@ -54,9 +55,6 @@ class Keywords {
   [[nodiscard]] const std::vector<Callback>& callbacks() const { return callbacks_; }
 
  private:
-  template <typename Options>
-  void take_table(Options& options);
-
   template <typename Value>
   void convert(const char* name, nb::handle given, Value& target) {
     if constexpr (std::is_enum_v<Value>) {
@@ -79,6 +77,10 @@ class Keywords {
   nb::dict left_;
   std::vector<Callback> callbacks_;
 };
+
+/// The flag, the stand-in for its value, the help and "count" or "number", of each option of `calibrate` that
+/// is no column flag.
+nb::list calibrate_flags();
 
 /// Raises TypeError if the keyword `horizon` was not given.
 inline int take_horizon(Keywords& keywords) {

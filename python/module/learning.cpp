@@ -25,9 +25,9 @@ struct Setup {
       columns = rows.columns(*from);
     } else {
       columns = rows.columns();
-      keywords.take(options.model);
+      keywords.take_table(options.model);
     }
-    keywords.take(options.training);
+    keywords.take_table(options.training);
     keywords.take("seed", options.seed);
     keywords.take(options.compute);
   }
@@ -145,6 +145,7 @@ class ArrayLearner {
 
 void bind_learning(nb::module_& module) {
   bind_progress(module);
+  module.def("calibrate_flags", calibrate_flags);
   def_on_rows(
       module, "fit", fit_arrays,
       "Learns a posterior from transitions, from inputs= and targets=, from the result of read, or from a\n"

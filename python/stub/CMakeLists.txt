@@ -1,4 +1,4 @@
-# The types of fit's keywords follow from the table of options, so the package's build writes them.
+# The types of the keywords follow from the table of options, so the package's build writes them.
 add_executable(options_stub main.cpp)
 credence_configure(options_stub)
 target_link_libraries(options_stub PRIVATE credence)

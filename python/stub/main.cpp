@@ -1,4 +1,7 @@
 // Writes credence/_options.pyi, the types of the keywords that the table of options gives Python.
+#include <credence/calibrate.hpp>
+#include <credence/identify.hpp>
+
 #include <fmt/os.h>
 #include <fmt/ranges.h>
 
@@ -29,18 +32,22 @@ std::string python_type() {
   }
 }
 
-std::string stub() {
-  std::string text =
-      "from collections.abc import Callable, Sequence\nfrom typing import Literal, TypedDict\n\n"
-      "class FitOptions(TypedDict, total=False):\n";
+std::string typed_dict(std::string_view name, const auto&... tables) {
+  std::string text = fmt::format("\nclass {}(TypedDict, total=False):\n", name);
   const auto declare = [&]<typename Options, typename Member>(const Option<Options, Member>& row) {
-    if (row.audience == Audience::file) return;
+    if (row.audience == Audience::library) return;
     text += fmt::format("    {}: {}{}\n", row.name, row.automatic ? R"(Literal["auto"] | )" : "",
                         python_type<ValueOf<Member>>());
   };
-  for_each_option(ModelOptions{}, declare);
-  for_each_option(TrainingOptions{}, declare);
+  (for_each_option(tables, declare), ...);
   return text;
+}
+
+std::string stub() {
+  return "from collections.abc import Callable, Sequence\nfrom typing import Literal, TypedDict\n" +
+         typed_dict("FitOptions", ModelOptions{}, TrainingOptions{}) +
+         typed_dict("IdentifyOptions", IdentifyOptions{}) +
+         typed_dict("CalibrateOptions", CalibrateOptions{}) + typed_dict("InferOptions", InferOptions{});
 }
 
 }  // namespace

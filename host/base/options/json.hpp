@@ -67,4 +67,13 @@ void from_value(const nlohmann::json& source, Value& value) {
   }
 }
 
+/// Throws InputError, naming the first option that is not as the file `source` has it.
+template <typename Options>
+void require_same_options(Options given, Options saved, std::string_view source) {
+  const nlohmann::json now = to_value(given), before = to_value(saved);
+  for (const auto& [key, value] : now.items())
+    require(value == before.at(key), "{} is {}, but {} was begun with {}", key, value.dump(), source,
+            before.at(key).dump());
+}
+
 }  // namespace credence::detail

@@ -15,22 +15,6 @@ constexpr std::size_t kShortRun = 1000, kFastShortRun = 300;
 /// An optimiser's own learning rate is for runs of this length or more.
 constexpr double kUsualSteps = 16000;
 
-/// Gives an option that was left out its fallback, and checks one that was stated.
-template <typename Member>
-void settle(const Option<TrainingOptions, Member>& row, Member& value) {
-  if (!is_stated(value)) value = row.fallback;
-  if constexpr (std::is_arithmetic_v<ValueOf<Member>>) {
-    if (!value) return;
-    std::string words = row.name;
-    std::ranges::replace(words, '_', ' ');
-    const auto number = static_cast<double>(*value);
-    if (row.positive) require_positive("the " + words, number);
-    if (!row.range) return;
-    require(row.range->least <= number && number <= row.range->most, "{} is {}; it must be from {} to {}",
-            words, *value, row.range->least, row.range->most);
-  }
-}
-
 void fill_family(TrainingOptions& training, const NetworkModel& model) {
   if (!training.family) {
     const bool several = training.components ? *training.components > 1 : model.network.depth > 0;
@@ -125,7 +109,10 @@ TrainingOptions inherit(TrainingOptions training, TrainingOptions base) {
 }
 
 TrainingOptions with_defaults(TrainingOptions training, const NetworkModel& model) {
-  for_each_option(training, [&](const auto& row) { settle(row, training.*row.member); });
+  for_each_option(training, [&](const auto& row) {
+    if (!is_stated(training.*row.member)) training.*row.member = row.fallback;
+  });
+  check_options(training);
   fill_family(training, model);
   fill_estimator(training);
   fill_optimizer(training, model);

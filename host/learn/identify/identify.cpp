@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "host/base/options/table.hpp"
 #include "host/base/statistics.hpp"
 #include "host/compute/choose.hpp"
 #include "host/compute/cluster.hpp"
@@ -34,6 +35,7 @@ ModelStructure describe(const Contender& contender) {
 }
 
 Problem pose(const Log& log, const IdentifyOptions& options) {
+  check_options(options);
   Problem problem{.units = measure_units(log, options.angles, options.degrees)};
   problem.record = make_record(log, problem.units);
   problem.warm_up = choose_warm_up(problem.record);
@@ -55,7 +57,7 @@ class Identification {
         callback_(callback),
         runner_(problem, choice_.compute, std::move(journal),
                 [this](std::size_t done, std::size_t count) { return report(1.0 * done / count); }),
-        search_(problem, {options.states, options.hidden, options.seed}, runner_) {
+        search_(problem, options, runner_) {
     require(!choice_.compute.tf32,
             "identify cannot use tf32: it measures differences that tf32 would round away");
     require_agreement(choice_.compute.cluster, "log", fingerprint_);

@@ -94,11 +94,11 @@ class StructureSearch::LinearStarts {
   std::vector<Subspace> subspaces_;
 };
 
-StructureSearch::StructureSearch(const Problem& problem, const SearchOptions& options, TaskRunner& runner)
+StructureSearch::StructureSearch(const Problem& problem, const IdentifyOptions& options, TaskRunner& runner)
     : problem_(problem), options_(options), runner_(runner), standings_(options.hidden.value_or(0) > 0) {
   const int least_order = std::max(1, problem.units.angles), hidden = options.hidden.value_or(0);
-  require_range("the number of states", options.states.value_or(least_order), least_order, limits::kStates);
-  require_range("the number of hidden units", hidden, 0, limits::kStateSpaceHidden);
+  require(options.states.value_or(least_order) >= least_order,
+          "each angle is a state, so the model needs at least {} states", least_order);
   require(problem.record.ports.row_size() <= limits::kStateSpaceWeights, "the log has too many columns: {}",
           problem.record.ports.row_size() - 1);
   orders_.push_back(options.states.value_or(least_order));

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <credence/identify.hpp>
+
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -9,12 +10,6 @@
 #include "host/learn/identify/tasks.hpp"
 
 namespace credence::detail {
-
-struct SearchOptions {
-  std::optional<int> states;
-  std::optional<int> hidden;
-  std::uint64_t seed = 0;
-};
 
 /// A structure's best starts, each with its q.
 struct Finalists {
@@ -28,7 +23,7 @@ struct Finalists {
 class StructureSearch {
  public:
   /// Throws InputError for a log that is too short, or options that no model can meet.
-  StructureSearch(const Problem& problem, const SearchOptions& options, TaskRunner& runner);
+  StructureSearch(const Problem& problem, const IdentifyOptions& options, TaskRunner& runner);
 
   void run();
 
@@ -67,7 +62,7 @@ class StructureSearch {
   void finish();
 
   const Problem& problem_;
-  SearchOptions options_;
+  IdentifyOptions options_;
   TaskRunner& runner_;
   std::vector<Split> folds_;
   std::vector<int> orders_;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "host/base/options/table.hpp"
 #include "host/learn/infer/flow_fit.hpp"
 #include "host/learn/infer/importance.hpp"
 #include "host/learn/infer/inference_state.hpp"
@@ -17,7 +18,6 @@
 namespace credence::detail {
 namespace {
 
-constexpr int kLeastDraws = 100;
 constexpr int kMostParticles = 1'000'000;
 /// In nats below the best mode: a mode that is lower holds under 0.1% of the mass.
 constexpr double kNegligibleElbo = 7;
@@ -103,12 +103,8 @@ void warn(InferenceState& state, const std::vector<PosteriorMode>& modes, const 
 
 void check_inference(const std::vector<Parameter>& parameters, const InferOptions& options) {
   check_parameters(parameters);
-  require_range("starts", options.starts.value_or(1), 1, limits::kComponents);
-  require_range("draws", options.draws, kLeastDraws, kMostParticles);
-  require_range("batch", options.batch, 1, limits::kBatch);
+  check_options(options);
   require_range("threads", options.compute.threads, 0, limits::kThreads);
-  require_positive("temperature", options.temperature);
-  require(options.max_steps.value_or(1) > 0, "max_steps is 0; it must be at least 1");
   const Eigen::Index dim = std::ssize(parameters);
   const AscentPlan plan = plan_ascent(options, dim, {});
   require_range("particles", plan.particles, least_particles(plan.design, dim), kMostParticles);

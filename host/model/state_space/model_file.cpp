@@ -10,6 +10,7 @@
 #include "host/base/file/model_bytes.hpp"
 #include "host/base/file/whole_file.hpp"
 #include "host/base/options/json.hpp"
+#include "host/base/options/table.hpp"
 #include "host/log/column_fields.hpp"
 #include "host/model/state_space/identified.hpp"
 
@@ -43,12 +44,7 @@ void fields(Units& units, const auto& field) {
 /// All that is not a tensor.
 void fields(Identified& model, const auto& field) {
   field("columns", model.columns);
-  field("stated_states", model.options.states);
-  field("stated_hidden", model.options.hidden);
-  field("angles", model.options.angles);
-  field("degrees", model.options.degrees);
-  field("quaternion", model.options.quaternion);
-  field("seed", model.options.seed);
+  fields(model.options, field);
   field("units", model.units);
   field("chosen", model.summary.chosen);
   field("linear", model.linear_structure);

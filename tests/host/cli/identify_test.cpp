@@ -91,7 +91,7 @@ TEST_F(CliIdentify, RefusesFlagsThatAreFits) {
   expect_refused(position + " --history 2", "no --history");
   expect_refused(position + " --reward v", "credence fit");
   expect_refused(position + " --hidden 4,4", "--hidden");
-  expect_refused(position + " --states 0", "number of states");
+  expect_refused(position + " --states 0", "states is 0");
 }
 
 TEST_F(CliIdentify, AModelFromFitRunsFreeToo) {

@@ -72,7 +72,7 @@ TEST(Identify, RefusesWhatItCannotUse) {
     return log;
   };
   EXPECT_REFUSED(identify(lag_log(20)), "at least 40");
-  EXPECT_REFUSED(identify(good, {.states = 0}), "number of states");
+  EXPECT_REFUSED(identify(good, {.states = 0}), "states is 0");
   EXPECT_REFUSED(identify(good, {.states = 30, .hidden = 200}), "weights; the limit");
   EXPECT_REFUSED(identify(good, {.states = 20}), "too short or too few for a model of 20 states");
   EXPECT_REFUSED(identify(good, {.angles = {"z"}}), "the angle 'z'");

@@ -72,8 +72,8 @@ Posterior run_stages(Checkpoint checkpoint, Entry entry, const ReplayBuffer& dat
   detail::require_agreement(compute.cluster, "seed", checkpoint.run.seed);
   detail::Training training(std::move(checkpoint), compute);
   training.store(data, 0, data.size(), 0);
-  training.survey(data);
-  if (entry == Entry::begin) training.reopen_linear();
+  training.resample(data);
+  if (entry == Entry::begin) training.rescale_linear();
 
   std::array<std::unique_ptr<detail::Stage>, kStages.size()> stages;
   std::ranges::transform(kStages, stages.begin(), [&](auto make) { return make(training, data); });

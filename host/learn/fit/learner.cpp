@@ -7,7 +7,7 @@
 #include "host/base/options/table.hpp"
 #include "host/compute/select.hpp"
 #include "host/learn/checkpoint/training_options.hpp"
-#include "host/learn/fit/inbox.hpp"
+#include "host/learn/fit/row_queue.hpp"
 #include "host/learn/fit/start.hpp"
 #include "host/learn/fit/training.hpp"
 #include "host/log/columns.hpp"
@@ -18,7 +18,7 @@ namespace credence {
 struct Learner::Impl {
   Impl(ReplayBuffer rows, FitOptions fit_options, std::optional<Start> from)
       : columns(rows.columns()),
-        inbox(rows),
+        queue(rows),
         data(std::move(rows)),
         options(std::move(fit_options)),
         start(std::move(from)) {
@@ -54,7 +54,7 @@ struct Learner::Impl {
 
   /// The device holds the rows in a ring of the buffer's capacity.
   void take_new_rows() {
-    inbox.deliver(data, [&] {
+    queue.deliver(data, [&] {
       if (!training) return;
       training->store(data, data.size() - 1, 1, data.capacity() > 0 ? stored % data.capacity() : stored);
       ++stored;
@@ -70,7 +70,7 @@ struct Learner::Impl {
   }
 
   const Columns columns;
-  detail::Inbox inbox;
+  detail::RowQueue queue;
   mutable std::mutex published_mutex;
   std::optional<Posterior> published;
 
@@ -96,27 +96,27 @@ Learner& Learner::operator=(Learner&& other) noexcept = default;
 Learner::~Learner() = default;
 
 void Learner::append(const Transition& transition) {
-  impl_->inbox.add(detail::checked_row(impl_->columns, transition));
+  impl_->queue.add(detail::checked_row(impl_->columns, transition));
 }
 
 void Learner::append(std::span<const double> inputs, std::span<const double> targets) {
-  impl_->inbox.add(detail::checked_row(impl_->columns, inputs, targets));
+  impl_->queue.add(detail::checked_row(impl_->columns, inputs, targets));
 }
 
 void Learner::append(const ReplayBuffer& rows) {
   detail::require_same_shape(impl_->columns, rows.columns());
-  impl_->inbox.add(rows);
+  impl_->queue.add(rows);
 }
 
-void Learner::end_episode() { impl_->inbox.end_episode(); }
+void Learner::end_episode() { impl_->queue.end_episode(); }
 
 void Learner::train(std::size_t steps, const ProgressCallback& callback) {
   detail::require(steps >= 1 && steps <= detail::kMostSteps, "steps is {}; it must be from 1 to {}", steps,
                   detail::kMostSteps);
   impl_->take_new_rows();
   detail::Training& training = *impl_->training;
-  training.survey(impl_->data);
-  training.reopen_linear();
+  training.resample(impl_->data);
+  training.rescale_linear();
   detail::RunState& run = training.checkpoint().run;
   run.step = 0;
   run.steps = steps;
@@ -142,6 +142,6 @@ Posterior Learner::posterior() const {
   return *impl_->published;
 }
 
-std::size_t Learner::rows() const { return impl_->inbox.rows(); }
+std::size_t Learner::rows() const { return impl_->queue.rows(); }
 
 }  // namespace credence

@@ -6,7 +6,7 @@
 #include "host/base/options/table.hpp"
 #include "host/compute/choose.hpp"
 #include "host/learn/checkpoint/training_options.hpp"
-#include "host/learn/fit/reopen.hpp"
+#include "host/learn/fit/rescale.hpp"
 #include "host/learn/optimizer/learning_rate.hpp"
 #include "host/log/history.hpp"
 #include "kernels/common/random.hpp"
@@ -94,7 +94,7 @@ void Training::set_hidden(const std::vector<int>& hidden, const ReplayBuffer& da
   model = with_hidden(model, hidden);
   networks() = make_trainer(model);
   encode(data, 0, data.size(), [&](std::size_t done) { networks().write_rows(done, encoded_); });
-  survey(data);
+  resample(data);
 }
 
 void Training::note_extremes() {
@@ -110,7 +110,7 @@ void Training::note_extremes() {
   }
 }
 
-void Training::survey(const ReplayBuffer& data) {
+void Training::resample(const ReplayBuffer& data) {
   // Shuffled, so that any window of it stands for all the data.
   std::vector<std::uint32_t>& indices = sample_.indices;
   indices.resize(std::min(data.size(), kHostRows));
@@ -129,11 +129,11 @@ void Training::survey(const ReplayBuffer& data) {
   }
 }
 
-void Training::reopen_linear() {
+void Training::rescale_linear() {
   for (std::size_t g = 0; g < trainers_.size(); ++g) {
     Group& group = checkpoint_.posterior.groups[g];
     if (group.network.depth == 0 && group.size() > 0)
-      detail::reopen_linear(sample_.rows, group, checkpoint_.training[g]);
+      detail::rescale_linear(sample_.rows, group, checkpoint_.training[g]);
   }
 }
 

@@ -21,13 +21,13 @@ class Training {
   /// Sends `count` rows from `first` on to the device's slots from `slot` on.
   void store(const ReplayBuffer& data, std::size_t first, std::size_t count, std::size_t slot);
   /// Renews what is derived from all the stored rows: the host's sample, and the prior's pseudo-rows.
-  void survey(const ReplayBuffer& data);
+  void resample(const ReplayBuffer& data);
 
   /// Gives the model other hidden layers. The caller replaces the components. All of `data` has been stored.
   void set_hidden(const std::vector<int>& hidden, const ReplayBuffer& data);
 
-  /// Lets each model without hidden layers move to the surveyed rows, however far they lie from it.
-  void reopen_linear();
+  /// Lets each model without hidden layers move to the sampled rows, however far they lie from it.
+  void rescale_linear();
 
   /// Step `run.step` of `run.steps`. `longest_run` is the most steps that one earlier run took, if that is
   /// known.

@@ -61,10 +61,10 @@ void for_each_field(auto& candidate, const auto& field) {
   auto& shape = candidate.shape;
   field(shape.states), field(shape.inputs), field(shape.outputs), field(shape.hidden), field(shape.angles);
   field(candidate.delays), field(candidate.integrators), field(candidate.measured), field(candidate.form),
-      field(candidate.fold), field(candidate.theta), field(candidate.anchor);
+      field(candidate.fold), field(candidate.theta), field(candidate.prior_mean);
   field(candidate.feature_sd), field(candidate.result_sd), field(candidate.length);
-  field(candidate.longest_error), field(candidate.error), field(candidate.rank), field(candidate.evaluations),
-      field(candidate.work);
+  field(candidate.longest_error), field(candidate.error), field(candidate.criterion),
+      field(candidate.evaluations), field(candidate.work);
   field(candidate.particles), field(candidate.probe);
 }
 
@@ -95,7 +95,7 @@ Candidate restricted(Candidate candidate, int integrators, Form form) {
   candidate.integrators = integrators;
   candidate.form = form;
   for (int place = 0; place < candidate.shape.weights(); ++place) {
-    if (!is_free(candidate, place)) candidate.theta[place] = candidate.anchor[place] = 0;
+    if (!is_free(candidate, place)) candidate.theta[place] = candidate.prior_mean[place] = 0;
   }
   return candidate;
 }
@@ -110,7 +110,7 @@ Candidate widened(const Candidate& candidate, int hidden, Random& random) {
   }
   Candidate wider = candidate;
   wider.shape.hidden = hidden;
-  for (std::vector<double>* weights : {&wider.theta, &wider.anchor}) {
+  for (std::vector<double>* weights : {&wider.theta, &wider.prior_mean}) {
     for (int row = shape.results(); row > 0; --row) {
       weights->insert(weights->begin() + shape.readout() + row * shape.terms(), added, 0);
     }
@@ -157,7 +157,7 @@ Candidate unpack(std::span<const double> values) {
   const StateSpace& shape = candidate.shape;
   check(std::max({shape.states, shape.inputs, shape.outputs, shape.hidden, shape.angles}) <= kLargestSize);
   const auto weights = static_cast<std::size_t>(shape.weights());
-  check(candidate.theta.size() == weights && candidate.anchor.size() == weights &&
+  check(candidate.theta.size() == weights && candidate.prior_mean.size() == weights &&
         std::ssize(candidate.feature_sd) == shape.features() &&
         std::ssize(candidate.result_sd) == shape.results() && std::ssize(candidate.delays) == shape.inputs &&
         shape.angles + candidate.integrators <= shape.states && candidate.form <= Form::odd &&

@@ -28,17 +28,18 @@ struct Candidate {
   Form form = Form::general;
   int fold = 0;
   std::vector<double> theta;
-  std::vector<double> anchor;         ///< the centre of the prior: θ as it began
+  std::vector<double> prior_mean;     ///< the centre of the prior: θ as it began
   std::vector<double> feature_sd;     ///< of z
   std::vector<double> result_sd;      ///< of each state's change and each output
   std::size_t length = 0;             ///< of the segments that it was last trained on
   std::vector<double> longest_error;  ///< by output: over the longest held-out runs, as a share of its sd
   double error = std::numeric_limits<double>::infinity();  ///< on held-out rows, as score() gives it
-  double rank = std::numeric_limits<double>::infinity();   ///< what it is judged by: see Effort
-  double evaluations = 0;                                  ///< (particle, row) pairs of its last task
-  double work = 0;                                         ///< of its last task, as step_work() counts it
-  std::vector<double> particles;                           ///< of a finished one: GaussNewton::particles()
-  double probe = 0;                                        ///< and the length of their probes
+  double criterion =
+      std::numeric_limits<double>::infinity();  ///< what starts are compared by: see TrainingPlan
+  double evaluations = 0;                       ///< (particle, row) pairs of its last task
+  double work = 0;                              ///< of its last task, as step_work() counts it
+  std::vector<double> particles;                ///< of a finished one: GaussNewton::particles()
+  double probe = 0;                             ///< and the length of their probes
 };
 
 /// Moves between θ and those of its weights that are trained. The structure holds the others at 0.

@@ -55,7 +55,7 @@ double GaussNewton::step(Residuals& residuals, const StepPrior& prior, double pr
   factor_.resize(size * size);
   last_step_.resize(size);
   Eigen::Map<Matrix> factor(factor_.data(), size, size);
-  if (steps_++ == 0) factor.diagonal() = as_vector(prior.stiffness).cwiseSqrt() / kFirstProbe;
+  if (steps_++ == 0) factor.diagonal() = as_vector(prior.damping_scale).cwiseSqrt() / kFirstProbe;
 
   // Two more particles, to either side along the last step, measure the bend.
   std::vector<double> batch = particles();
@@ -80,7 +80,7 @@ double GaussNewton::step(Residuals& residuals, const StepPrior& prior, double pr
   // The next probes are the axes of q, cut short where they would leave the trust region.
   const double open_length = std::clamp(kTrustShare / std::sqrt(1 + damping_), kShortestProbe, kLongestProbe);
   Matrix next = model.curvature / (probe * probe);
-  next.diagonal() += as_vector(prior.stiffness) / (open_length * open_length);
+  next.diagonal() += as_vector(prior.damping_scale) / (open_length * open_length);
   const Cholesky axes(next);
   if (next.allFinite() && axes.is_positive) factor = axes.lower;
   return gain;
@@ -89,12 +89,12 @@ double GaussNewton::step(Residuals& residuals, const StepPrior& prior, double pr
 double GaussNewton::line_search(Residuals& residuals, const StepPrior& prior, const Quadratic& model) {
   const auto size = std::ssize(theta_);
   const auto precision = as_vector(prior.precision);
-  const auto stiffness = as_vector(prior.stiffness);
+  const auto damping_scale = as_vector(prior.damping_scale);
   const auto last = as_vector(last_step_);
   std::vector<double> trials = theta_, dampings{damping_ * kDampingFactors.back()};
   for (const double factor : kDampingFactors) {
     Matrix damped = model.curvature;
-    damped.diagonal() += precision + factor * damping_ * stiffness;
+    damped.diagonal() += precision + factor * damping_ * damping_scale;
     const Cholesky solver(std::move(damped));
     if (!solver.is_positive) continue;
     const Vector velocity = -solver.solve_vector(model.gradient),
@@ -109,7 +109,7 @@ double GaussNewton::line_search(Residuals& residuals, const StepPrior& prior, co
     // In a long curved valley, successive steps point the same way. Geodesic acceleration (Transtrum and
     // Sethna, 2012) bends that part of a step along the valley.
     if (last.isZero(0)) continue;
-    const double along = velocity.dot(stiffness.cwiseProduct(last)) / last.cwiseAbs2().dot(stiffness);
+    const double along = velocity.dot(damping_scale.cwiseProduct(last)) / last.cwiseAbs2().dot(damping_scale);
     for (const double momentum : kMomenta) {
       offer(velocity + momentum * last + std::pow(along + momentum, 2) / 2 * acceleration);
     }

@@ -3,8 +3,9 @@
 #include <span>
 #include <vector>
 
-// Gauss-Newton from forward passes alone. With q = N(θ, L Lᵀ), residuals are nearly linear in the ε of θ +
-// Lε, so one particle along each axis of q measures all that the natural gradient of Eq. (6) needs.
+// A Laplace approximation, q = N(θ, L Lᵀ), by Levenberg-Marquardt (damped Gauss-Newton) steps towards the
+// mode. The Jacobian J of the residuals is taken by finite differences along the columns of L, and each such
+// difference is called a probe. Nothing is sampled, so this is not Eq. (6).
 namespace credence::detail {
 
 /// Residuals r(θ), scaled so that ½|r|² is a negative log-likelihood. It knows nothing of how they are used,
@@ -24,7 +25,7 @@ struct StepPrior {
   std::span<const double> mean;
   std::span<const double> precision;
   std::span<const double>
-      stiffness;  ///< the shape of the trust region: at least the precision, and usually just that
+      damping_scale;  ///< the shape of the trust region: at least the precision, and usually just that
 };
 
 /// Levenberg-Marquardt steps towards the mode. The residuals and the prior may change between steps.
@@ -52,7 +53,7 @@ class GaussNewton {
   std::vector<double> factor_;  ///< lower triangular C, column-major: the probes are the columns of C⁻ᵀ
   std::vector<double> last_step_;
   int steps_ = 0;
-  double damping_ = 100;  ///< λ, in multiples of the stiffness
+  double damping_ = 100;  ///< λ, in multiples of the damping scale
 };
 
 }  // namespace credence::detail

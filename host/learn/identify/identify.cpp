@@ -21,8 +21,8 @@ namespace {
 /// An error of this share of an observation's sd leaves half of its variance unexplained.
 constexpr double kPoorError = 0.707;
 
-ModelStructure describe(const Contender& contender) {
-  const Structure structure = contender.structure();
+ModelStructure describe(const StructureFits& fits) {
+  const Structure structure = fits.structure();
   return {structure.states,
           structure.hidden,
           structure.integrators,
@@ -30,8 +30,8 @@ ModelStructure describe(const Contender& contender) {
           structure.measured,
           structure.form != Form::general,
           structure.form == Form::odd,
-          static_cast<std::size_t>(contender.shape().weights()),
-          contender.error()};
+          static_cast<std::size_t>(fits.shape().weights()),
+          fits.error()};
 }
 
 Problem pose(const Log& log, const IdentifyOptions& options) {
@@ -77,9 +77,9 @@ class Identification {
     }
     Identified model = outline();
     const std::unique_ptr<TrajectoryBackend> backend = make_trajectory_backend(choice_.compute);
-    model.mixture = calibrated_mixture(problem_, search_.finalists(), *backend);
+    model.mixture = calibrated_mixture(problem_, search_.final_fits(), *backend);
     if (model.summary.chosen.hidden > 0)
-      model.linear = calibrated_mixture(problem_, search_.linear_finalists(), *backend);
+      model.linear = calibrated_mixture(problem_, search_.linear_final_fits(), *backend);
     model.summary.components = model.mixture.components.size();
     model.summary.warnings = warnings();
     return make_model(std::move(model));
@@ -87,34 +87,34 @@ class Identification {
 
  private:
   bool report(double of_round) {
-    const Contender* leader = search_.standings().leader();
-    return leader == nullptr || !callback_ ||
-           callback_({search_.stage(), search_.fraction(of_round), describe(*leader),
+    const StructureFits* chosen = search_.ranking().best();
+    return chosen == nullptr || !callback_ ||
+           callback_({search_.stage(), search_.fraction(of_round), describe(*chosen),
                       [this] { return checkpoint(); }});
   }
 
   /// All but the mixtures.
   [[nodiscard]] Identified outline() const {
-    const Standings& standings = search_.standings();
+    const Ranking& ranking = search_.ranking();
     Identified model{.columns = columns_,
                      .options = options_,
-                     .summary = {.chosen = describe(*standings.leader()),
+                     .summary = {.chosen = describe(*ranking.best()),
                                  .warm_up = problem_.warm_up,
                                  .rows = problem_.record.rows(),
                                  .evaluations = static_cast<std::uint64_t>(search_.evaluations()),
                                  .usual_dt = problem_.units.usual_dt},
                      .units = problem_.units,
-                     .linear_structure = describe(*standings.best_linear())};
-    for (const Contender& contender : standings.all()) model.summary.tried.push_back(describe(contender));
+                     .linear_structure = describe(*ranking.best_linear())};
+    for (const StructureFits& fits : ranking.all()) model.summary.tried.push_back(describe(fits));
     return model;
   }
 
   [[nodiscard]] StateSpaceModel checkpoint() const {
     Identified model = outline();
-    const Standings& standings = search_.standings();
-    model.mixture = mixture_of(standings.best_starts(*standings.leader(), 1));
+    const Ranking& ranking = search_.ranking();
+    model.mixture = mixture_of(ranking.best_starts(*ranking.best(), 1));
     if (model.summary.chosen.hidden > 0)
-      model.linear = mixture_of(standings.best_starts(*standings.best_linear(), 1));
+      model.linear = mixture_of(ranking.best_starts(*ranking.best_linear(), 1));
     model.summary.components = model.mixture.components.size();
     model.summary.finished = false;
     model.checkpoint = {.fingerprint = fingerprint_, .journal = runner_.journal()};
@@ -124,10 +124,10 @@ class Identification {
   [[nodiscard]] std::vector<Warning> warnings() const {
     std::vector<Warning> all;
     if (!choice_.warning.empty()) all.push_back({"model", "", choice_.warning});
-    const std::vector<Candidate>& blind = search_.finalists().blind;
+    const std::vector<Candidate>& validated = search_.final_fits().validated;
     for (int j = 0; j < problem_.record.ports.outputs; ++j) {
-      std::vector<double> errors(blind.size());
-      std::ranges::transform(blind, errors.begin(),
+      std::vector<double> errors(validated.size());
+      std::ranges::transform(validated, errors.begin(),
                              [&](const Candidate& start) { return start.longest_error[j]; });
       if (const double error = median(errors); error > kPoorError) {
         all.push_back(

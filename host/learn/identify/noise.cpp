@@ -158,24 +158,25 @@ Mixture mixture_of(std::span<const Candidate> candidates) {
   return mixture;
 }
 
-Mixture calibrated_mixture(const Problem& problem, const Finalists& finalists, TrajectoryBackend& backend) {
-  Mixture mixture = mixture_of(finalists.refitted);
+Mixture calibrated_mixture(const Problem& problem, const FinalFits& final_fits, TrajectoryBackend& backend) {
+  Mixture mixture = mixture_of(final_fits.refitted);
   backend.write_rows(delayed(problem.record, mixture.delays).values);
   const int outputs = mixture.ports.outputs;
   std::vector<MissesByBin> on_training(outputs), held_out(outputs);
   add_misses(problem, mixture, after_warm_up(problem.record.episodes, problem.warm_up), /*with_probes=*/false,
              backend, on_training);
   for (int fold = 0; fold < kFolds; ++fold) {
-    std::vector<Candidate> blind = finalists.blind;
-    std::erase_if(blind, [&](const Candidate& candidate) { return candidate.fold != fold; });
-    if (blind.empty()) continue;
-    add_misses(problem, mixture_of(blind), split_record(problem.record, problem.warm_up, fold).held_out,
+    std::vector<Candidate> validated = final_fits.validated;
+    std::erase_if(validated, [&](const Candidate& candidate) { return candidate.fold != fold; });
+    if (validated.empty()) continue;
+    add_misses(problem, mixture_of(validated), split_record(problem.record, problem.warm_up, fold).held_out,
                /*with_probes=*/true, backend, held_out);
   }
   for (int j = 0; j < outputs; ++j) {
     const double share = shrink_misses(held_out[j], on_training[j]);
     const auto noise_with = [&](double factor) {
-      return noise_variances(held_out[j], on_training[j], factor, finalists.refitted.front().integrators > 0);
+      return noise_variances(held_out[j], on_training[j], factor,
+                             final_fits.refitted.front().integrators > 0);
     };
     mixture.variance_factor[j] =
         share * std::ranges::min(kVarianceFactors, {}, [&](double factor) {

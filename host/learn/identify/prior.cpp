@@ -14,7 +14,7 @@ constexpr double kUnitScale = 0.35;
 /// An output's row has the scale of its change over this many steps, if that is less than its sd: in the
 /// prior, and in the trust region.
 constexpr double kOutputSteps = 32;
-constexpr double kStiffOutputSteps = 2;
+constexpr double kDampedOutputSteps = 2;
 /// A group's scale is this many times the root mean square of its weights, within these shares of its first
 /// one.
 constexpr double kGroupRoom = 2;
@@ -27,12 +27,13 @@ double row_scale(const Candidate& candidate, int row, double steps) {
   for (int i = 0; i < shape.states; ++i) {
     const double own = row - shape.states == i && i < shape.angles ? 1 : 0;
     squares += std::pow(
-        (candidate.anchor[shape.readout() + row * shape.terms() + 1 + i] + own) * candidate.result_sd[i], 2);
+        (candidate.prior_mean[shape.readout() + row * shape.terms() + 1 + i] + own) * candidate.result_sd[i],
+        2);
   }
   // An output that no state explains may still follow the inputs at once.
   double explained = 0;
   for (int i = shape.first_input(); i < shape.features(); ++i)
-    explained += std::pow(candidate.anchor[shape.readout() + row * shape.terms() + i], 2);
+    explained += std::pow(candidate.prior_mean[shape.readout() + row * shape.terms() + i], 2);
   constexpr double kLeastShare = 1e-3;
   return std::clamp(steps * std::sqrt(squares) + std::sqrt(explained), kLeastShare * candidate.result_sd[row],
                     candidate.result_sd[row]);
@@ -52,7 +53,7 @@ std::vector<double> prior_scales(const Candidate& candidate, double output_steps
   }
   for (int i = 0; i < shape.states * shape.outputs; ++i) {
     scales.push_back(candidate.result_sd[i / shape.outputs] +
-                     std::abs(candidate.anchor[shape.observer() + i]));
+                     std::abs(candidate.prior_mean[shape.observer() + i]));
   }
   for (int i = 0; i < shape.states * shape.outputs; ++i)
     scales.push_back(candidate.feature_sd[1 + i / shape.outputs]);
@@ -73,7 +74,7 @@ std::vector<double> precision_of(const Candidate& candidate, std::span<const dou
                                  double output_steps) {
   const StateSpace& shape = candidate.shape;
   std::vector<double> scales = prior_scales(candidate, output_steps);
-  if (std::count(candidate.anchor.begin(), candidate.anchor.begin() + shape.readout(), 0.0) ==
+  if (std::count(candidate.prior_mean.begin(), candidate.prior_mean.begin() + shape.readout(), 0.0) ==
       shape.readout()) {
     for (int feature = 1; feature < shape.features(); ++feature)
       shrink_group(theta, shape.hidden, feature, shape.features(), scales);
@@ -83,8 +84,8 @@ std::vector<double> precision_of(const Candidate& candidate, std::span<const dou
   }
   std::vector<double> precision(scales.size());
   for (std::size_t i = 0; i < scales.size(); ++i) {
-    precision[i] =
-        (kPriorDof + 1) / (kPriorDof * std::pow(scales[i], 2) + std::pow(theta[i] - candidate.anchor[i], 2));
+    precision[i] = (kPriorDof + 1) /
+                   (kPriorDof * std::pow(scales[i], 2) + std::pow(theta[i] - candidate.prior_mean[i], 2));
   }
   return precision;
 }
@@ -95,14 +96,14 @@ std::vector<double> prior_precision(const Candidate& candidate, std::span<const 
   return precision_of(candidate, theta, kOutputSteps);
 }
 
-std::vector<double> step_stiffness(const Candidate& candidate, std::span<const double> theta) {
-  std::vector<double> stiffness = precision_of(candidate, theta, kStiffOutputSteps);
-  std::ranges::transform(stiffness, prior_precision(candidate, theta), stiffness.begin(), std::ranges::max);
-  return stiffness;
+std::vector<double> damping_scale(const Candidate& candidate, std::span<const double> theta) {
+  std::vector<double> scale = precision_of(candidate, theta, kDampedOutputSteps);
+  std::ranges::transform(scale, prior_precision(candidate, theta), scale.begin(), std::ranges::max);
+  return scale;
 }
 
-void release_units(Candidate& candidate) {
-  std::fill_n(candidate.anchor.begin(), candidate.shape.readout(), 0);
+void centre_unit_prior(Candidate& candidate) {
+  std::fill_n(candidate.prior_mean.begin(), candidate.shape.readout(), 0);
 }
 
 }  // namespace credence::detail

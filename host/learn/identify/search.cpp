@@ -35,7 +35,7 @@ constexpr int kFirstWidth = 8;
 constexpr int kNarrowWidth = 4, kWidthStep = 8, kMostWidth = 48;
 /// Steps for each length of segment.
 constexpr int kLinearSteps = 8;
-constexpr int kRaceSteps = 25;
+constexpr int kSearchSteps = 25;
 constexpr int kFinalSteps = 15;
 /// Enough for the probes to settle on the axes of q.
 constexpr int kProbingSteps = 3;
@@ -59,9 +59,9 @@ std::vector<std::vector<int>> delay_options(const Record& record) {
 }
 
 /// Whether an error keeps growing with the length of a run, as an integrator's does.
-bool drifts(const Contender& contender) {
+bool drifts(const StructureFits& fits) {
   constexpr double kDrift = 2.5;
-  return std::ranges::any_of(contender.starts, [](const Candidate& start) {
+  return std::ranges::any_of(fits.starts, [](const Candidate& start) {
     return std::ranges::max(start.longest_error) > kDrift * start.error;
   });
 }
@@ -95,7 +95,7 @@ class StructureSearch::LinearStarts {
 };
 
 StructureSearch::StructureSearch(const Problem& problem, const IdentifyOptions& options, TaskRunner& runner)
-    : problem_(problem), options_(options), runner_(runner), standings_(options.hidden.value_or(0) > 0) {
+    : problem_(problem), options_(options), runner_(runner), ranking_(options.hidden.value_or(0) > 0) {
   const int least_order = std::max(1, problem.units.angles), hidden = options.hidden.value_or(0);
   require(options.states.value_or(least_order) >= least_order,
           "each angle is a state, so the model needs at least {} states", least_order);
@@ -126,7 +126,7 @@ StructureSearch::StructureSearch(const Problem& problem, const IdentifyOptions& 
 
 void StructureSearch::run() {
   begin_stage("linear models", 0.2);
-  climb_linear_orders();
+  choose_linear_order();
   if (options_.hidden != 0) {
     begin_stage("states", 0.55);
     choose_states();
@@ -157,12 +157,13 @@ std::vector<Candidate> StructureSearch::round(std::size_t count, const TaskRunne
   return results;
 }
 
-void StructureSearch::race(const std::vector<Candidate>& entrants, int steps, bool from_shortest) {
+void StructureSearch::train_and_rank(const std::vector<Candidate>& candidates, int steps,
+                                     bool from_shortest) {
   // A failure may show only on rows that no fold holds out. Since they were fitted, they count for half.
   const double fitted_share = (1 - static_cast<double>(folds_.size()) / kFolds) / 2;
   const std::vector<Candidate> trained =
-      round(entrants.size(), [&](std::size_t index, TrajectoryTrainer& trainer) {
-        Candidate candidate = entrants[index];
+      round(candidates.size(), [&](std::size_t index, TrajectoryTrainer& trainer) {
+        Candidate candidate = candidates[index];
         const Split& split = folds_.at(candidate.fold);
         trainer.train(candidate, split.training, split.held_out,
                       {.steps = steps,
@@ -172,7 +173,7 @@ void StructureSearch::race(const std::vector<Candidate>& entrants, int steps, bo
                        .from_shortest = from_shortest});
         return candidate;
       });
-  for (const Candidate& candidate : trained) standings_.add(candidate);
+  for (const Candidate& candidate : trained) ranking_.add(candidate);
 }
 
 /// Little longer than the held-out runs, which alone can show whether a length helps.
@@ -192,46 +193,46 @@ bool StructureSearch::affords(const StateSpace& shape, int starts, int steps) co
          work_ + starts * expected_work(shape, steps) <= stage_end_ * kWorkBudget;
 }
 
-std::vector<Candidate> StructureSearch::with_units(const Contender& parent, const Structure& structure,
+std::vector<Candidate> StructureSearch::with_units(const StructureFits& parent, const Structure& structure,
                                                    int starts) {
-  std::vector<Candidate> entrants;
+  std::vector<Candidate> candidates;
   for (int s = 0; s < starts; ++s) {
     Random random({options_.seed, Purpose::start}, 0, streams_++);
     const Candidate& start = parent.best_start(s % static_cast<int>(folds_.size()));
-    entrants.push_back(
+    candidates.push_back(
         widened(restricted(start, structure.integrators, structure.form), structure.hidden, random));
   }
-  return entrants;
+  return candidates;
 }
 
-const Contender* StructureSearch::linear_parent(Structure structure) const {
+const StructureFits* StructureSearch::linear_parent(Structure structure) const {
   structure.hidden = structure.integrators = 0;
   structure.form = Form::general;
-  return standings_.find(structure);
+  return ranking_.find(structure);
 }
 
 /// Starts it from the linear model of its order, unless there is none, or the work is spent. The first that
 /// is asked for is always tried.
 bool StructureSearch::gains_by_trying(const Structure& structure) {
-  const Contender* parent = linear_parent(structure);
+  const StructureFits* parent = linear_parent(structure);
   const StateSpace shape = problem_.units.shape(structure.states, structure.hidden);
-  const bool first = standings_.best_with_units() == nullptr;
+  const bool first = ranking_.best_with_units() == nullptr;
   const bool only_integrates = (structure.integrators > 0 || structure.form != Form::general) &&
                                shape.angles + structure.integrators >= structure.states;
-  if (parent == nullptr || only_integrates || standings_.find(structure) != nullptr) return false;
-  if (first ? shape.weights() > limits::kStateSpaceWeights : !affords(shape, usual_starts(), kRaceSteps))
+  if (parent == nullptr || only_integrates || ranking_.find(structure) != nullptr) return false;
+  if (first ? shape.weights() > limits::kStateSpaceWeights : !affords(shape, usual_starts(), kSearchSteps))
     return false;
   const double before =
-      first ? std::numeric_limits<double>::infinity() : standings_.best_with_units()->handicapped_rank();
-  std::vector<Candidate> entrants = with_units(*parent, structure, usual_starts());
+      first ? std::numeric_limits<double>::infinity() : ranking_.best_with_units()->penalised_criterion();
+  std::vector<Candidate> candidates = with_units(*parent, structure, usual_starts());
   Structure with_feedback = structure;
   --with_feedback.integrators;
-  if (const Contender* trained = standings_.find(with_feedback)) {
+  if (const StructureFits* trained = ranking_.find(with_feedback)) {
     // Units that have found their use need only lose that feedback.
-    std::ranges::move(with_units(*trained, structure, static_cast<int>(folds_.size())), entrants.begin());
+    std::ranges::move(with_units(*trained, structure, static_cast<int>(folds_.size())), candidates.begin());
   }
-  race(entrants, kRaceSteps, /*from_shortest=*/true);
-  return standings_.best_with_units()->handicapped_rank() < kWorthGoingOn * before;
+  train_and_rank(candidates, kSearchSteps, /*from_shortest=*/true);
+  return ranking_.best_with_units()->penalised_criterion() < kWorthGoingOn * before;
 }
 
 /// Where the outputs are the state, as an arm's or a car's are, hidden units find its physics sooner in those
@@ -252,14 +253,14 @@ void StructureSearch::try_measured_states(Structure structure) {
         return candidate;
       });
   if (std::ranges::any_of(starts, [](const Candidate& start) { return start.theta.empty(); })) return;
-  race(starts, kLinearSteps, /*from_shortest=*/true);
+  train_and_rank(starts, kLinearSteps, /*from_shortest=*/true);
   for (const Form form : {Form::general, Form::odd})
     gains_by_trying({outputs, structure.hidden, 0, structure.delays, /*measured=*/true, form});
 }
 
-void StructureSearch::climb_linear_orders() {
+void StructureSearch::choose_linear_order() {
   const std::vector<std::vector<int>> delays = delay_options(problem_.record);
-  std::vector<std::size_t> open(delays.size());  // the options that are still in the race
+  std::vector<std::size_t> open(delays.size());  // the options that are still near the best
   std::iota(open.begin(), open.end(), 0);
   const std::size_t folds = folds_.size();
   std::vector<LinearStarts> subspaces(delays.size() * folds);
@@ -278,22 +279,23 @@ void StructureSearch::climb_linear_orders() {
           start.fold = static_cast<int>(fold);
           return start;
         });
-    std::vector<Candidate> entrants;
+    std::vector<Candidate> candidates;
     for (auto start = starts.begin(); start != starts.end(); start += folds) {
       const bool whole =
           std::none_of(start, start + folds, [](const Candidate& c) { return c.theta.empty(); });
-      if (whole) entrants.insert(entrants.end(), start, start + folds);
+      if (whole) candidates.insert(candidates.end(), start, start + folds);
     }
-    race(entrants, kLinearSteps, /*from_shortest=*/true);
-    const Contender* best = standings_.best_linear();
+    train_and_rank(candidates, kLinearSteps, /*from_shortest=*/true);
+    const StructureFits* best = ranking_.best_linear();
     require(best != nullptr, "the log's episodes are too short or too few for a model of {} states",
             orders_[0]);
     // A model needs about as many states as it has outputs before more can stop helping.
     if (best->shape().states < orders_[first] && orders_[next - 1] >= problem_.record.ports.outputs) return;
-    constexpr double kStillInRace = 1.1;
+    constexpr double kStillOpen = 1.1;
     std::erase_if(open, [&](std::size_t option) {
-      return std::ranges::none_of(standings_.all(), [&](const Contender& other) {
-        return other.structure().delays == delays[option] && other.rank() <= kStillInRace * best->rank();
+      return std::ranges::none_of(ranking_.all(), [&](const StructureFits& other) {
+        return other.structure().delays == delays[option] &&
+               other.criterion() <= kStillOpen * best->criterion();
       });
     });
   }
@@ -303,83 +305,83 @@ void StructureSearch::climb_linear_orders() {
 /// comes near the best linear error, and without a delay unless that is clearly better there.
 void StructureSearch::choose_states() {
   constexpr double kNear = 2, kClearlyBetter = 0.9;
-  const Contender& linear = *standings_.best_linear();
+  const StructureFits& linear = *ranking_.best_linear();
   const std::vector<int> late = linear.structure().delays, prompt(late.size());
-  const auto linear_rank = [&](int states, const std::vector<int>& delays) {
-    const Contender* other = standings_.find({states, 0, 0, delays});
-    return other != nullptr ? other->rank() : std::numeric_limits<double>::infinity();
+  const auto linear_criterion = [&](int states, const std::vector<int>& delays) {
+    const StructureFits* other = ranking_.find({states, 0, 0, delays});
+    return other != nullptr ? other->criterion() : std::numeric_limits<double>::infinity();
   };
   const auto order = std::ranges::find_if(orders_, [&](int states) {
-    return states >= linear.shape().states || linear_rank(states, late) <= kNear * linear.rank();
+    return states >= linear.shape().states || linear_criterion(states, late) <= kNear * linear.criterion();
   });
-  const bool delayed = linear_rank(*order, late) < kClearlyBetter * linear_rank(*order, prompt);
+  const bool delayed = linear_criterion(*order, late) < kClearlyBetter * linear_criterion(*order, prompt);
   const Structure first{*order, options_.hidden.value_or(kFirstWidth), 0, delayed ? late : prompt};
   if (!gains_by_trying(first)) return;
   try_measured_states(first);
 
   const auto gains_with = [&](auto Structure::*part, const auto& value) {
-    Structure changed = standings_.best_with_units()->structure();
+    Structure changed = ranking_.best_with_units()->structure();
     changed.*part = value;
     changed.measured &= changed.states == problem_.record.ports.outputs;
     return gains_by_trying(changed);
   };
-  for (int count = 1; drifts(linear) && !standings_.best_with_units()->structure().measured &&
+  for (int count = 1; drifts(linear) && !ranking_.best_with_units()->structure().measured &&
                       count <= problem_.record.ports.outputs;
        ++count) {
-    Structure integrating = standings_.best_with_units()->structure();
+    Structure integrating = ranking_.best_with_units()->structure();
     integrating.integrators = count;
     const bool gains = gains_by_trying(integrating);
     integrating.form = Form::affine;
     if (!gains_by_trying(integrating) && !gains) break;
   }
   gains_with(&Structure::delays, delayed ? prompt : late);
-  const auto reached = std::ranges::lower_bound(orders_, standings_.best_with_units()->shape().states + 1);
+  const auto reached = std::ranges::lower_bound(orders_, ranking_.best_with_units()->shape().states + 1);
   auto higher = reached;
   while (higher != orders_.end() && gains_with(&Structure::states, *higher)) ++higher;
   for (auto lower = order; higher == reached && lower != orders_.begin(); --lower) {
     if (!gains_with(&Structure::states, *(lower - 1))) break;
   }
-  if (standings_.leader() == &linear) gains_with(&Structure::states, linear.shape().states);
+  if (ranking_.best() == &linear) gains_with(&Structure::states, linear.shape().states);
   try_forms();
 }
 
 /// An odd model is input-affine too, so it is tried only if that form comes near.
 void StructureSearch::try_forms() {
   constexpr double kNear = 1.5;
-  const Contender& best = *standings_.best_with_units();
+  const StructureFits& best = *ranking_.best_with_units();
   Structure structure = best.structure();
   structure.form = Form::affine;
   gains_by_trying(structure);
-  const Contender* affine = standings_.find(structure);
+  const StructureFits* affine = ranking_.find(structure);
   structure.form = Form::odd;
-  if (affine != nullptr && affine->rank() < kNear * best.rank()) gains_by_trying(structure);
+  if (affine != nullptr && affine->criterion() < kNear * best.criterion()) gains_by_trying(structure);
 }
 
 void StructureSearch::choose_width() {
-  if (options_.hidden || standings_.best_with_units() == nullptr) return;
-  for (const Contender* leader = standings_.leader(); leader == standings_.best_with_units();) {
-    Structure wider = leader->structure();
+  if (options_.hidden || ranking_.best_with_units() == nullptr) return;
+  for (const StructureFits* chosen = ranking_.best(); chosen == ranking_.best_with_units();) {
+    Structure wider = chosen->structure();
     wider.hidden += kWidthStep;
     if (wider.hidden > kMostWidth ||
-        !affords(problem_.units.shape(wider.states, wider.hidden), usual_starts(), kRaceSteps))
+        !affords(problem_.units.shape(wider.states, wider.hidden), usual_starts(), kSearchSteps))
       break;
-    race(with_units(*leader, wider, usual_starts()), kRaceSteps, /*from_shortest=*/false);
-    const double before = std::exchange(leader, standings_.leader())->handicapped_rank();
-    if (leader->handicapped_rank() >= kWorthGoingOn * before) break;
+    train_and_rank(with_units(*chosen, wider, usual_starts()), kSearchSteps, /*from_shortest=*/false);
+    const double before = std::exchange(chosen, ranking_.best())->penalised_criterion();
+    if (chosen->penalised_criterion() >= kWorthGoingOn * before) break;
   }
-  Structure narrow = standings_.best_with_units()->structure();
+  Structure narrow = ranking_.best_with_units()->structure();
   if (std::exchange(narrow.hidden, kNarrowWidth) == kFirstWidth) gains_by_trying(narrow);
 }
 
 /// As many as their work is worth, and the same number for each fold.
 std::size_t StructureSearch::components_of_fold() const {
-  const Contender* best = standings_.best_with_units();
+  const StructureFits* best = ranking_.best_with_units();
   if (best == nullptr) return 1;
   // Starts of one fold that end with the same error have found the same model.
   constexpr double kSameError = 1.05;
   const bool agree =
-      folds_.size() == 1 &&
-      std::ranges::max_element(best->starts, {}, &Candidate::rank)->rank < kSameError * best->rank();
+      folds_.size() == 1 && std::ranges::max_element(best->starts, {}, &Candidate::criterion)->criterion <
+                                kSameError * best->criterion();
   if (agree) return kLeastStarts;
   const double each = kWorkOfComponent * best->best_start(0).work;
   const double components = std::clamp<double>(kWorkOfStarts / each, kLeastStarts, kMostStarts);
@@ -389,33 +391,32 @@ std::size_t StructureSearch::components_of_fold() const {
 void StructureSearch::add_starts() {
   // On a short log, a few unlucky starts can leave hidden units just behind a linear model.
   constexpr double kJustBehind = 1.25;
-  const Contender *best = standings_.best_with_units(), *leader = standings_.leader();
+  const StructureFits *best = ranking_.best_with_units(), *chosen = ranking_.best();
   if (best == nullptr ||
-      (best != leader && (folds_.size() < kFolds || best->rank() > kJustBehind * leader->rank())))
+      (best != chosen && (folds_.size() < kFolds || best->criterion() > kJustBehind * chosen->criterion())))
     return;
-  const std::vector<const Contender*> rivals = standings_.with_rivals(*best);
+  const std::vector<const StructureFits*> near_ties = ranking_.with_near_ties(*best);
   // Where many are kept, twice as many are tried, since a good part of them end in a poor mode.
   const std::size_t kept = components_of_fold() * folds_.size(),
                     wanted = kept > kLeastStarts ? 2 * kept : kept;
   std::size_t starts = 0;
-  for (const Contender* rival : rivals) starts += rival->starts.size();
-  std::vector<Candidate> entrants;
-  for (std::size_t turn = 0; starts + entrants.size() < wanted; ++turn) {
-    const Contender& rival = *rivals[turn % rivals.size()];
-    if (!affords(rival.shape(), static_cast<int>(entrants.size()) + usual_starts(), kRaceSteps)) break;
+  for (const StructureFits* tie : near_ties) starts += tie->starts.size();
+  std::vector<Candidate> candidates;
+  for (std::size_t turn = 0; starts + candidates.size() < wanted; ++turn) {
+    const StructureFits& tie = *near_ties[turn % near_ties.size()];
+    if (!affords(tie.shape(), static_cast<int>(candidates.size()) + usual_starts(), kSearchSteps)) break;
     const std::vector<Candidate> more =
-        with_units(*linear_parent(rival.structure()), rival.structure(), usual_starts());
-    entrants.insert(entrants.end(), more.begin(), more.end());
+        with_units(*linear_parent(tie.structure()), tie.structure(), usual_starts());
+    candidates.insert(candidates.end(), more.begin(), more.end());
   }
-  race(entrants, kRaceSteps, /*from_shortest=*/true);
+  train_and_rank(candidates, kSearchSteps, /*from_shortest=*/true);
 }
 
 void StructureSearch::finish() {
-  std::vector<Candidate> chosen = standings_.best_starts(*standings_.leader(), components_of_fold());
-  const std::size_t leaders = chosen.size();
-  const std::vector<Candidate> linear = standings_.best_starts(*standings_.best_linear(), 1);
-  if (standings_.leader() != standings_.best_linear())
-    chosen.insert(chosen.end(), linear.begin(), linear.end());
+  std::vector<Candidate> chosen = ranking_.best_starts(*ranking_.best(), components_of_fold());
+  const std::size_t best_count = chosen.size();
+  const std::vector<Candidate> linear = ranking_.best_starts(*ranking_.best_linear(), 1);
+  if (ranking_.best() != ranking_.best_linear()) chosen.insert(chosen.end(), linear.begin(), linear.end());
 
   const std::vector<Stretch> rows = after_warm_up(problem_.record.episodes, problem_.warm_up);
   const std::vector<Candidate> done =
@@ -437,9 +438,9 @@ void StructureSearch::finish() {
         }
         return candidate;
       });
-  const auto blind = done.begin() + chosen.size();
-  finalists_ = {{blind, blind + leaders}, {done.begin(), done.begin() + leaders}};
-  linear_finalists_ = {{done.end() - linear.size(), done.end()}, {blind - linear.size(), blind}};
+  const auto validated = done.begin() + chosen.size();
+  final_fits_ = {{validated, validated + best_count}, {done.begin(), done.begin() + best_count}};
+  linear_final_fits_ = {{done.end() - linear.size(), done.end()}, {validated - linear.size(), validated}};
 }
 
 }  // namespace credence::detail

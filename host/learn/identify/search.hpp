@@ -6,15 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "host/learn/identify/standings.hpp"
+#include "host/learn/identify/ranking.hpp"
 #include "host/learn/identify/tasks.hpp"
 
 namespace credence::detail {
 
 /// A structure's best starts, each with its q.
-struct Finalists {
-  std::vector<Candidate> blind;     ///< as they were trained without their fold's held-out rows
-  std::vector<Candidate> refitted;  ///< and then on every row
+struct FinalFits {
+  std::vector<Candidate> validated;  ///< as they were trained without their fold's held-out rows
+  std::vector<Candidate> refitted;   ///< and then on every row
 };
 
 /// Chooses a structure by its error on held-out rows: linear models of rising order, and then, with hidden
@@ -27,10 +27,10 @@ class StructureSearch {
 
   void run();
 
-  [[nodiscard]] const Standings& standings() const { return standings_; }
-  /// Of the leader and of the best linear model, once `run` has returned.
-  [[nodiscard]] const Finalists& finalists() const { return finalists_; }
-  [[nodiscard]] const Finalists& linear_finalists() const { return linear_finalists_; }
+  [[nodiscard]] const Ranking& ranking() const { return ranking_; }
+  /// Of the best model and of the best linear model, once `run` has returned.
+  [[nodiscard]] const FinalFits& final_fits() const { return final_fits_; }
+  [[nodiscard]] const FinalFits& linear_final_fits() const { return linear_final_fits_; }
 
   [[nodiscard]] std::string_view stage() const { return stage_; }
   /// A guess at the share of all the work that is done, given that of the present round.
@@ -42,20 +42,20 @@ class StructureSearch {
 
   void begin_stage(std::string_view name, double until);
   std::vector<Candidate> round(std::size_t count, const TaskRunner::Task& task);
-  void race(const std::vector<Candidate>& entrants, int steps, bool from_shortest);
+  void train_and_rank(const std::vector<Candidate>& candidates, int steps, bool from_shortest);
   [[nodiscard]] std::size_t most_length() const;
   [[nodiscard]] int usual_starts() const;
   [[nodiscard]] double expected_work(const StateSpace& shape, int steps) const;
   [[nodiscard]] bool affords(const StateSpace& shape, int starts, int steps) const;
-  std::vector<Candidate> with_units(const Contender& parent, const Structure& structure, int starts);
+  std::vector<Candidate> with_units(const StructureFits& parent, const Structure& structure, int starts);
   bool gains_by_trying(const Structure& structure);
 
-  [[nodiscard]] const Contender* linear_parent(Structure structure) const;
+  [[nodiscard]] const StructureFits* linear_parent(Structure structure) const;
   [[nodiscard]] std::size_t components_of_fold() const;
   void try_measured_states(Structure structure);
   void try_forms();
 
-  void climb_linear_orders();
+  void choose_linear_order();
   void choose_states();
   void choose_width();
   void add_starts();
@@ -66,8 +66,8 @@ class StructureSearch {
   TaskRunner& runner_;
   std::vector<Split> folds_;
   std::vector<int> orders_;
-  Standings standings_;
-  Finalists finalists_, linear_finalists_;
+  Ranking ranking_;
+  FinalFits final_fits_, linear_final_fits_;
   std::uint32_t streams_ = 0;  ///< of random numbers, used so far
   std::string_view stage_;
   double done_ = 0, stage_end_ = 0;  ///< shares of all the work

@@ -34,8 +34,8 @@ constexpr double kMuchWorse = 1.5;
 /// which is about a hundred roundings of an output.
 constexpr double kUsualProbe = 0.1;
 constexpr double kLeastResponse = 1e-5;
-/// Steps after which new hidden units are released.
-constexpr int kAnchoredSteps = 10;
+/// Steps after which the prior of new hidden units is centred on 0.
+constexpr int kStepsBeforeCentring = 10;
 /// Training at one length ends after so many steps in a row that each lower the error by less than this
 /// share.
 constexpr int kIdleSteps = 3;
@@ -214,7 +214,7 @@ Candidate TrajectoryTrainer::with_best_gain(const LinearStart& start, std::span<
   for (std::size_t i = 0; i < sums.size(); ++i)
     losses[i / outputs] += std::log(sums[i] + kLeastError * kLeastError);
   install(start.gains[std::ranges::min_element(losses) - losses.begin()]);
-  candidate.anchor = candidate.theta;
+  candidate.prior_mean = candidate.theta;
   candidate.delays = delays_;
   return candidate;
 }
@@ -247,20 +247,20 @@ void TrajectoryTrainer::score(Candidate& candidate, std::span<const Stretch> str
   candidate.error = geometric_mean(by_length);
 }
 
-void TrajectoryTrainer::judge(Candidate& candidate, std::span<const Stretch> fitted,
-                              std::span<const Stretch> judged, const Effort& effort) {
+void TrajectoryTrainer::validate(Candidate& candidate, std::span<const Stretch> fitted,
+                                 std::span<const Stretch> validation, const TrainingPlan& plan) {
   double on_fitted = 1;
-  if (effort.fitted_share > 0) {
+  if (plan.fitted_share > 0) {
     score(candidate, fitted);
     on_fitted = candidate.error;
   }
-  score(candidate, judged);
-  candidate.rank = candidate.error *
-                   std::pow(std::max(on_fitted / candidate.error, kLeastFittedError), effort.fitted_share);
-  if (!effort.favour_longest) return;
+  score(candidate, validation);
+  candidate.criterion =
+      candidate.error * std::pow(std::max(on_fitted / candidate.error, kLeastFittedError), plan.fitted_share);
+  if (!plan.favour_longest) return;
   // Only the longest runs show the slight bias that an integrator adds up.
   const double longest = geometric_mean(candidate.longest_error);
-  candidate.rank = candidate.integrators > 0 ? longest : std::sqrt(candidate.rank * longest);
+  candidate.criterion = candidate.integrators > 0 ? longest : std::sqrt(candidate.criterion * longest);
 }
 
 void TrajectoryTrainer::descend(Candidate& candidate, GaussNewton& optimiser, SegmentResiduals& residuals,
@@ -271,12 +271,12 @@ void TrajectoryTrainer::descend(Candidate& candidate, GaussNewton& optimiser, Se
       residuals.reweigh(candidate.theta);
       fall = 0;
     }
-    if (optimiser.steps() == kAnchoredSteps) release_units(candidate);
+    if (optimiser.steps() == kStepsBeforeCentring) centre_unit_prior(candidate);
     const FreeWeights& free = residuals.free();
     const double gain =
         optimiser.step(residuals,
-                       {free.of(candidate.anchor), free.of(prior_precision(candidate, candidate.theta)),
-                        free.of(step_stiffness(candidate, candidate.theta))},
+                       {free.of(candidate.prior_mean), free.of(prior_precision(candidate, candidate.theta)),
+                        free.of(damping_scale(candidate, candidate.theta))},
                        residuals.probe());
     candidate.theta = free.whole(optimiser.theta());
     const double share = gain / std::max(residuals.independent_cells(), 1.0);
@@ -286,15 +286,15 @@ void TrajectoryTrainer::descend(Candidate& candidate, GaussNewton& optimiser, Se
 }
 
 void TrajectoryTrainer::train(Candidate& candidate, std::span<const Stretch> fitted,
-                              std::span<const Stretch> judged, const Effort& effort) {
+                              std::span<const Stretch> validation, const TrainingPlan& plan) {
   use_delays(candidate.delays);
   const auto segments_of = [&](std::size_t length) {
-    return cut_segments(record_, fitted, {problem_.warm_up, length, effort.rows, effort.segments});
+    return cut_segments(record_, fitted, {problem_.warm_up, length, plan.rows, plan.segments});
   };
   const FreeWeights free(candidate);
   GaussNewton optimiser(free.of(candidate.theta));
   Candidate trained = candidate;
-  trained.length = effort.from_shortest ? kShortestLength : std::max(candidate.length, kShortestLength);
+  trained.length = plan.from_shortest ? kShortestLength : std::max(candidate.length, kShortestLength);
   for (bool first = true;; first = false, trained.length *= kLengthFactor) {
     SegmentResiduals residuals(*this, free);
     residuals.add(segments_of(trained.length));
@@ -302,11 +302,11 @@ void TrajectoryTrainer::train(Candidate& candidate, std::span<const Stretch> fit
     // place.
     if (trained.length >= kShortFactor * kShortestLength)
       residuals.add(segments_of(trained.length / kShortFactor));
-    descend(trained, optimiser, residuals, effort.steps);
-    judge(trained, fitted, judged, effort);
-    if (first || trained.rank < candidate.rank) {
+    descend(trained, optimiser, residuals, plan.steps);
+    validate(trained, fitted, validation, plan);
+    if (first || trained.criterion < candidate.criterion) {
       candidate = trained;
-      if (effort.keep_particles) {
+      if (plan.keep_particles) {
         candidate.particles = free.whole(optimiser.particles());
         // A weight that is not trained has a probe of no length.
         for (std::size_t k = free.size(); k < candidate.theta.size(); ++k)
@@ -314,15 +314,16 @@ void TrajectoryTrainer::train(Candidate& candidate, std::span<const Stretch> fit
         candidate.probe = residuals.probe();
       }
     }
-    const bool whole = trained.length >= std::min({longest_of(fitted), longest_of(judged), kLongestLength});
+    const bool whole =
+        trained.length >= std::min({longest_of(fitted), longest_of(validation), kLongestLength});
     // A few very long segments let hidden units learn the log's disturbances by heart. An integrator needs
     // them.
     const bool bounded = trained.shape.hidden > 0 && trained.integrators == 0;
     if (bounded &&
-        kLengthFactor * trained.length > std::max(effort.most_length, kShortFactor * kShortestLength))
+        kLengthFactor * trained.length > std::max(plan.most_length, kShortFactor * kShortestLength))
       return;
-    if (!effort.lengthen || whole || trained.rank > kMuchWorse * candidate.rank) return;
-    if (effort.favour_longest && trained.integrators > 0) continue;
+    if (!plan.lengthen || whole || trained.criterion > kMuchWorse * candidate.criterion) return;
+    if (plan.favour_longest && trained.integrators > 0) continue;
     const auto error_over = [&](std::size_t length) {
       return geometric_mean(relative_errors(trained, fitted, length));
     };

@@ -21,14 +21,15 @@ struct Problem {
 };
 
 /// How much a candidate is trained.
-struct Effort {
+struct TrainingPlan {
   int steps = 0;         ///< of Gauss-Newton, for each length of segment, at most
   std::size_t rows = 0;  ///< in a step, at most
   /// The observer is learned from the segments' beginnings, so a short log is cut again until it has this
   /// many.
   std::size_t segments = 16;
   std::size_t most_length = 0;  ///< of a segment, for hidden units without an integrator
-  /// A candidate's rank is its error on the judged rows, times that on the fitted rows over it to this power.
+  /// A candidate's criterion is its error on the validation rows, times that on the fitted rows over it to
+  /// this power.
   double fitted_share = 0;
   bool from_shortest = false;  ///< otherwise it goes on at the length that it had reached
   bool lengthen = true;
@@ -59,9 +60,9 @@ class TrajectoryTrainer {
   /// lengths up to a whole stretch, of the root mean square error as a share of the output's sd.
   void score(Candidate& candidate, std::span<const Stretch> stretches);
 
-  /// Fits longer and longer segments of `fitted`, and keeps the length with the best rank.
-  void train(Candidate& candidate, std::span<const Stretch> fitted, std::span<const Stretch> judged,
-             const Effort& effort);
+  /// Fits longer and longer segments of `fitted`, and keeps the length with the best criterion.
+  void train(Candidate& candidate, std::span<const Stretch> fitted, std::span<const Stretch> validation,
+             const TrainingPlan& plan);
 
   /// Moves the counts of what has been done since the last call to the candidate.
   void charge(Candidate& candidate);
@@ -70,8 +71,8 @@ class TrajectoryTrainer {
   class SegmentResiduals;
 
   Simulation simulation(const StateSpace& shape, std::span<const double> particles, const Segments& segments);
-  void judge(Candidate& candidate, std::span<const Stretch> fitted, std::span<const Stretch> judged,
-             const Effort& effort);
+  void validate(Candidate& candidate, std::span<const Stretch> fitted, std::span<const Stretch> validation,
+                const TrainingPlan& plan);
   void descend(Candidate& candidate, GaussNewton& optimiser, SegmentResiduals& residuals, int steps);
   std::vector<double> relative_errors(const Candidate& candidate, std::span<const Stretch> stretches,
                                       std::size_t length);

@@ -7,8 +7,8 @@
 #include <numbers>
 
 #include "bench/identify/zoo.hpp"
+#include "host/learn/identify/ranking.hpp"
 #include "host/learn/identify/responses.hpp"
-#include "host/learn/identify/standings.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 
 namespace credence::test {
@@ -60,11 +60,12 @@ TEST(Identify, ChoosesHiddenUnitsForWhatIsNotLinear) {
   EXPECT_GT(evaluate_free_run(model.linear_baseline(), test).rmse[0], 5 * kLagNoise);
 }
 
-TEST(Standings, PreferAnAffineModelToOtherNetworksButNotToALinearOne) {
-  detail::Standings standings(/*must_have_units=*/false);
-  const auto leads = [&](int hidden, detail::Form form, int integrators, double rank) {
-    standings.add({.shape = {2, 1, 1, hidden}, .integrators = integrators, .form = form, .rank = rank});
-    return standings.leader() == &standings.all().back();
+TEST(Ranking, PrefersAnAffineModelToOtherNetworksButNotToALinearOne) {
+  detail::Ranking ranking(/*must_have_units=*/false);
+  const auto leads = [&](int hidden, detail::Form form, int integrators, double criterion) {
+    ranking.add(
+        {.shape = {2, 1, 1, hidden}, .integrators = integrators, .form = form, .criterion = criterion});
+    return ranking.best() == &ranking.all().back();
   };
   EXPECT_TRUE(leads(0, detail::Form::general, 0, 1));
   EXPECT_FALSE(leads(8, detail::Form::odd, 0, 1));

@@ -1,4 +1,4 @@
-#include "host/learn/fit/inbox.hpp"
+#include "host/learn/fit/row_queue.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 
 namespace credence::detail {
 
-void Inbox::push(const Row& row) {
+void RowQueue::push(const Row& row) {
   waiting_.push_back(std::exchange(episode_ended_, false) ? 1 : 0);
   waiting_.push_back(row.dt);
   waiting_.push_back(row.span);
@@ -17,12 +17,12 @@ void Inbox::push(const Row& row) {
   ++rows_;
 }
 
-void Inbox::add(const Row& row) {
+void RowQueue::add(const Row& row) {
   const std::scoped_lock lock(mutex_);
   push(row);
 }
 
-void Inbox::add(const ReplayBuffer& rows) {
+void RowQueue::add(const ReplayBuffer& rows) {
   const std::scoped_lock lock(mutex_);
   for (std::size_t index = 0; index < rows.size(); ++index) {
     if (rows[index].position == 0) episode_ended_ = true;
@@ -31,17 +31,17 @@ void Inbox::add(const ReplayBuffer& rows) {
   episode_ended_ = true;
 }
 
-void Inbox::end_episode() {
+void RowQueue::end_episode() {
   const std::scoped_lock lock(mutex_);
   episode_ended_ = true;
 }
 
-std::size_t Inbox::rows() const {
+std::size_t RowQueue::rows() const {
   const std::scoped_lock lock(mutex_);
   return capacity_ > 0 ? std::min(rows_, capacity_) : rows_;
 }
 
-std::size_t Inbox::append_taken(std::size_t at, ReplayBuffer& data) const {
+std::size_t RowQueue::append_taken(std::size_t at, ReplayBuffer& data) const {
   const Columns& columns = data.columns();
   const auto next = [&](std::size_t count) {
     return std::span(taken_).subspan(std::exchange(at, at + count), count);

@@ -8,9 +8,9 @@
 namespace credence::detail {
 
 /// Rows on their way from any thread to the one that trains. Its lock is held for one copy, never for a step.
-class Inbox {
+class RowQueue {
  public:
-  explicit Inbox(const ReplayBuffer& data) : rows_(data.size()), capacity_(data.capacity()) {}
+  explicit RowQueue(const ReplayBuffer& data) : rows_(data.size()), capacity_(data.capacity()) {}
 
   /// `row` has been checked.
   void add(const Row& row);

@@ -1,4 +1,4 @@
-#include "host/learn/fit/reopen.hpp"
+#include "host/learn/fit/rescale.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -26,7 +26,7 @@ float usual_miss(const Network& network, const EncodedRows& rows, const MeanFiel
 
 }  // namespace
 
-void reopen_linear(const EncodedRows& rows, Group& linear, TrainerState& trainer) {
+void rescale_linear(const EncodedRows& rows, Group& linear, TrainerState& trainer) {
   const Network& network = linear.network;
   const std::size_t outputs = network.outputs, weights = network.weights;
   MeanField& q = linear.q;

@@ -8,6 +8,6 @@ namespace credence::detail {
 /// A model without hidden layers can fit its first rows so closely that its noise, its σ and its steps are
 /// all far too small for later ones, and the scatter of Eq. (6) then hides the way to them. For each output
 /// that misses `rows` by far more than its steps allow for, this scales all three up to the miss.
-void reopen_linear(const EncodedRows& rows, Group& linear, TrainerState& trainer);
+void rescale_linear(const EncodedRows& rows, Group& linear, TrainerState& trainer);
 
 }  // namespace credence::detail

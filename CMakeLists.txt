@@ -45,27 +45,24 @@ target_compile_options(credence PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>
 # Clang warns of each such loop that it leaves alone, as it must under a sanitizer.
 target_compile_options(credence PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>)
 credence_add_folders(credence kernels/common kernels/reference
-                     host/base/algebra host/base/file
+                     host/base/algebra host/base/console host/base/file
                      host/compute
                      host/log
-                     host/model/network host/model/flow host/model/draws host/model/state_space
+                     host/model host/model/network host/model/flow host/model/draws host/model/state_space
                      host/learn/checkpoint host/learn/estimator host/learn/optimizer
                      host/learn/fit host/learn/identify host/learn/calibrate host/learn/infer
-                     host/use/score
+                     host/use/score host/use/report
                      host/act)
 
 include(cmake/cpu.cmake)
 include(cmake/cuda.cmake)
 include(cmake/mpi.cmake)
 # Ninja compiles in this order. The command line's file is long, and would leave the other cores idle at the end.
-if(CREDENCE_CLI)
+if(CREDENCE_CLI OR CREDENCE_PYTHON)
   include(cmake/cli.cmake)
 endif()
 if(CREDENCE_IO)
   include(cmake/io.cmake)
-endif()
-if(CREDENCE_CLI OR CREDENCE_PYTHON)
-  include(cmake/report.cmake)
 endif()
 if(CREDENCE_PYTHON)
   add_subdirectory(python)

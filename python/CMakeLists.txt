@@ -8,7 +8,7 @@ nanobind_add_module(credence_python NB_SUPPRESS_WARNINGS)
 credence_configure(credence_python)
 credence_add_folders(credence_python python/module)
 set_target_properties(credence_python PROPERTIES OUTPUT_NAME _core)
-target_link_libraries(credence_python PRIVATE credence_report credence::io credence::credence)
+target_link_libraries(credence_python PRIVATE credence_commands)
 install(TARGETS credence_python LIBRARY DESTINATION credence COMPONENT python)
 if(TARGET credence_cli)
   # The package's `credence` command runs it.

@@ -16,7 +16,7 @@
 #include "bench/identify/zoo.hpp"
 #include "bench/support/program.hpp"
 #include "host/base/statistics.hpp"
-#include "host/use/report/structure_text.hpp"
+#include "host/model/state_space/structure_text.hpp"
 
 namespace credence::bench {
 
@@ -134,7 +134,7 @@ class Study {
     const double before = cpu_seconds();
     StateSpaceModel model = identify(log, {.angles = angles, .seed = seed, .compute = compute_});
     fmt::print("{}, seed {}: {}; {} components; held-out error {:.3g}; {:.1f} s, {:.1f} s of CPU\n", name,
-               seed, report::describe_structure(model.summary().chosen), model.summary().components,
+               seed, detail::describe_structure(model.summary().chosen), model.summary().components,
                model.summary().chosen.error, watch.seconds(), cpu_seconds() - before);
     return model;
   }

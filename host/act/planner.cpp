@@ -11,6 +11,8 @@
 #include "host/act/scorer.hpp"
 #include "host/act/spaces.hpp"
 #include "host/log/columns.hpp"
+#include "host/model/draws/draws_forecast.hpp"
+#include "host/model/dynamics.hpp"
 #include "kernels/common/random.hpp"
 #include "kernels/common/require.hpp"
 
@@ -118,13 +120,20 @@ struct Planner::Impl {
     if (elites[0] != 1) std::ranges::copy(sequence(elites[0]), sequence(1).begin());
   }
 
-  /// `score()` scores the present sequences.
-  std::span<const double> search(const auto& score) {
+  /// `play(plans)` fills in the forecast, with this many draws.
+  std::span<const double> search(const Columns& columns, int draws, const auto& play) {
+    check_actions(columns);
+    detail::require(options.limits.empty() || options.probability == 0 || draws > 1,
+                    "limits need several draws, or a state with draws such as ModelState(model, {{.count = "
+                    "32}}), since fewer show nothing of the posterior's spread");
+    const detail::Plans all{sequences, options.candidates, options.horizon, options.dt.value_or(0),
+                            !options.limits.empty()};
     detail::Random random({seed, detail::Purpose::planner, plans});
     start_search();
     for (int round = 0; round < options.rounds; ++round) {
       draw_candidates(random, round == 0);
-      fit_to(find_elites(score()));
+      play(all);
+      fit_to(find_elites(scorer.score(forecast, sequences, columns, options)));
     }
     risk = scorer.limits().risk(order[0]);
     // The search aims at equal shares of the risk, but a plan that divides it in any other way meets the
@@ -159,6 +168,8 @@ struct Planner::Impl {
 
   std::vector<double> mean, sd, sequences;
   std::vector<int> order;
+  detail::Forecast forecast;
+  detail::DrawsForecast in_draws;
   detail::Scorer scorer;
 };
 
@@ -175,7 +186,6 @@ std::span<const double> Planner::plan(Draws& draws, std::span<const double> obs,
                                       std::span<const double> history) {
   Impl& self = *impl_;
   const Columns& columns = draws.posterior().columns();
-  self.check_actions(columns);
   detail::check_values("obs", obs, columns.obs);
 
   const Rollout rollout{.obs = obs,
@@ -184,15 +194,14 @@ std::span<const double> Planner::plan(Draws& draws, std::span<const double> obs,
                         .horizon = self.options.horizon,
                         .dt = self.options.dt ? std::span(&*self.options.dt, 1) : std::span<double>(),
                         .history = history};
-  return self.search([&] { return self.scorer.score(draws, rollout, self.options); });
+  return self.search(columns, draws.size(), [&](const detail::Plans& plans) {
+    self.in_draws(draws, rollout, plans, self.forecast);
+  });
 }
 
 std::span<const double> Planner::plan(const ModelState& now) {
-  Impl& self = *impl_;
-  self.check_actions(now.model().columns());
-  detail::require(self.options.limits.empty() || self.options.probability == 0 || !now.draws().empty(),
-                  "limits need a state with draws, such as ModelState(model, {{.count = 32}})");
-  return self.search([&] { return self.scorer.score(now, self.sequences, self.options); });
+  return impl_->search(now.model().columns(), detail::dynamics_of(now).draws(),
+                       [&](const detail::Plans& plans) { forecast_from(now, plans, impl_->forecast); });
 }
 
 bool Planner::meets_limits() const { return impl_->meets_limits; }
@@ -201,6 +210,7 @@ double Planner::risk() const { return impl_->risk; }
 
 void Planner::reset() {
   impl_->plans = 0;
+  impl_->forecast.work_space.reset();
   impl_->risk = 0;
   impl_->meets_limits = true;
 }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <credence/draws.hpp>
 #include <credence/planner.hpp>
 
 #include <span>
 #include <vector>
 
 #include "host/act/chance_limits.hpp"
-#include "host/model/state_space/state_forecast.hpp"
+#include "host/model/forecast.hpp"
 
 namespace credence::detail {
 
@@ -25,26 +24,20 @@ struct Score {
 /// next call.
 class Scorer {
  public:
-  /// The return is the mean over the draws.
-  std::span<const Score> score(Draws& draws, const Rollout& rollout, const PlannerOptions& options);
-  /// The return is that of the median. `actions` is candidates × horizon × action.
-  std::span<const Score> score(const ModelState& now, std::span<const double> actions,
-                               const PlannerOptions& options);
+  std::span<const Score> score(const Forecast& forecast, std::span<const double> actions,
+                               const Columns& columns, const PlannerOptions& options);
 
   /// Of the last call.
   [[nodiscard]] const ChanceLimits& limits() const { return limits_; }
 
  private:
-  void find_bands(Draws& draws, const Rollout& rollout, const PlannerOptions& options);
-  /// `obs(step, i)` is an observation before that step, and `learned(step)` the step's learned reward.
-  double total_reward(const PlannerOptions& options, std::span<const double> actions, const auto& obs,
-                      const auto& learned);
-  void add_score(int candidate, double reward);
+  /// Of one candidate, along one of the forecast's paths or its centre.
+  double total_reward(const Forecast& forecast, std::span<const double> path, int candidate,
+                      std::span<const double> actions, const PlannerOptions& options) const;
 
-  Trajectories trajectories_, noisy_;
-  StateForecast forecast_;
+  std::size_t observed_ = 0;
   ChanceLimits limits_;
-  std::vector<double> obs_, next_obs_, repeated_, returns_;
+  std::vector<double> returns_;
   std::vector<Score> scores_;
 };
 

@@ -27,21 +27,25 @@ class EvalCommand final : public Command {
                  "Also score predictions H steps ahead, under the logged actions");
     flags.toggle("--free-run", free_run_,
                  "Also simulate each episode to its end from the logged actions alone, as is the default for "
-                 "a model from identify");
+                 "a model from identify or calibrate");
+    query_.declare_warm_up(flags);
     query_.declare(flags);
   }
 
   Result run() override {
     Result result{.json = Json::object()};
-    if (query_.is_identified()) {
-      const auto [model, log, compute, warnings] = query_.load_identified();
-      free_run_ |= !horizon_;
-      add_many_steps(model, log, compute, result);
-      return result;
-    }
-    const auto [model, data, draws, warnings] = query_.load();
-    const std::vector<std::string> outputs = model.columns().outputs();
-    const Evaluation scores = evaluate(model, data, draws);
+    Query query = query_.load();
+    if (query.one_step)
+      add_one_step(evaluate(*query.one_step, *query.transitions, query.options.draws),
+                   query.model.columns().outputs(), result);
+    free_run_ |= !horizon_ && (!query.one_step || query_.warm_up);
+    add_many_steps(query, result);
+    return result;
+  }
+
+ private:
+  static void add_one_step(const Evaluation& scores, const std::vector<std::string>& outputs,
+                           Result& result) {
     result.json = {{"rows", scores.rows},
                    {"log_likelihood", scores.log_likelihood},
                    {"rmse", by_output(outputs, scores.rmse)},
@@ -49,14 +53,11 @@ class EvalCommand final : public Command {
                    {"autocorrelation", by_output(outputs, scores.autocorrelation)}};
     result.text = fmt::format("{} rows: log-likelihood {:.3f} a row, {}", scores.rows, scores.log_likelihood,
                               describe_errors(scores.coverage_90, outputs, scores.rmse));
-    add_many_steps(model, data, draws, result);
     warn(scores.warnings);
-    return result;
   }
 
- private:
-  void add_many_steps(const auto& model, const auto& data, const auto& options, Result& result) const {
-    const std::vector<std::string> outputs = model.columns().outputs();
+  void add_many_steps(Query& query, Result& result) const {
+    const std::vector<std::string> outputs = query.model.columns().outputs();
     const auto add = [&](const char* key, Json counts, const std::string& title, const auto& scores) {
       counts.update({{"rmse", by_output(outputs, scores.rmse)},
                      {"coverage_90", scores.coverage_90},
@@ -67,15 +68,15 @@ class EvalCommand final : public Command {
     };
     if (horizon_) {
       console::ProgressLine line = make_progress_line();
-      const HorizonEvaluation ahead = evaluate_horizon(
-          model, data, *horizon_, options, [&](double done) { line.update("rolling out", done); });
+      query.options.progress = [&](double done) { line.update("rolling out", done); };
+      const HorizonEvaluation ahead = query.model.evaluate_horizon(query.log, *horizon_, query.options);
       add("horizon", {{"steps", *horizon_}, {"starts", ahead.starts}},
           fmt::format("{} steps ahead, from {} starts: ", *horizon_, ahead.starts), ahead);
     }
     if (free_run_) {
       console::ProgressLine line = make_progress_line();
-      const FreeRunEvaluation free =
-          evaluate_free_run(model, data, options, [&](double done) { line.update("running free", done); });
+      query.options.progress = [&](double done) { line.update("running free", done); };
+      const FreeRunEvaluation free = query.model.free_run(query.log, query.options);
       add("free_run", {{"warm_up", free.warm_up}, {"rows", free.rows}},
           fmt::format("free run of {} rows, after a warm-up of {}: ", free.rows, free.warm_up), free);
     }

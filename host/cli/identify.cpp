@@ -8,7 +8,7 @@
 #include "host/cli/ranks.hpp"
 #include "host/cli/supervisor.hpp"
 #include "host/compute/choose.hpp"
-#include "host/use/report/structure_text.hpp"
+#include "host/model/state_space/structure_text.hpp"
 
 namespace credence::cli {
 
@@ -100,7 +100,7 @@ class IdentifyCommand final : public Command {
             .text = fmt::format("{}: {} ({} weights), from {} rows in {:.1f} s on {}\n"
                                 "free runs on held-out rows miss by {:.3g}% of a standard deviation; the "
                                 "best linear model's by {:.3g}%\n",
-                                output_.string(), report::describe_structure(summary.chosen),
+                                output_.string(), detail::describe_structure(summary.chosen),
                                 summary.chosen.weights, summary.rows, seconds,
                                 detail::name_of(compute_.backend), 100 * summary.chosen.error,
                                 100 * model.linear_baseline().summary().chosen.error)};

@@ -4,7 +4,9 @@
 
 #include "host/cli/console.hpp"
 #include "host/cli/files.hpp"
+#include "host/cli/run.hpp"
 #include "host/log/with_columns.hpp"
+#include "host/model/draws/network_dynamics.hpp"
 
 namespace credence::cli {
 
@@ -14,19 +16,18 @@ Json by_output(const std::vector<std::string>& outputs, const std::vector<double
   return object;
 }
 
-io::ReadOptions read_options_for(const StateSpaceModel& model, const LayoutFlags& layout) {
-  io::ReadOptions options =
-      layout.read_options(model.columns(), {.angles = model.options().angles}, model.summary().usual_dt);
-  options.checks.degrees = model.options().degrees;
-  options.checks.quaternion = model.options().quaternion;
-  return options;
+io::ReadOptions read_options_for(const Model& model, const LayoutFlags& layout) {
+  const detail::Signature& signature = detail::dynamics_of(model).signature();
+  const ModelOptions kinds{
+      .angles = signature.angles, .degrees = signature.degrees, .quaternion = signature.quaternion};
+  return layout.read_options(model.columns(), kinds, signature.usual_dt);
 }
 
 void QueryFlags::declare(Flags& flags) {
   flags.required("MODEL", "", model, "A model file, which remembers its columns");
   flags.data(data);
-  flags.option("--draws", "N", draws,
-               fmt::format("Models drawn from the posterior of a fit (default: {})", draws));
+  flags.option("--draws", "N", draws, fmt::format("Models drawn from the posterior (default: {})", draws));
+  flags.option("--simulator", "FILE", simulator, "The MuJoCo model or FMU of a calibration");
   layout.declare(flags);
   computing.declare(flags);
 }
@@ -35,45 +36,54 @@ void QueryFlags::declare_dt(Flags& flags) {
   flags.option("--dt", "STEP", dt, "The time step of every row, in place of the data's time column");
 }
 
+void QueryFlags::declare_warm_up(Flags& flags) {
+  flags.option("--warm-up", "ROWS", warm_up,
+               "Rows whose observations are read before a run (default: the model's own)");
+}
+
 void QueryFlags::check_output(const std::filesystem::path& output) const {
   std::vector<std::filesystem::path> inputs = data;
   inputs.push_back(model);
+  if (simulator) inputs.push_back(*simulator);
   cli::check_output(output, inputs);
 }
 
 Query QueryFlags::load(bool inputs_only) const {
   detail::require_range("--draws", draws, 1, limits::kParticles);
   if (dt) detail::require_positive("--dt", *dt);
-  const DrawOptions options{
-      .count = draws, .seed = computing.seed.value_or(0), .compute = computing.compute()};
-  const Posterior posterior = load_model(model);
-  io::ReadOptions reading =
-      layout.read_options(posterior.columns(), posterior.model(), dt ? 0 : posterior.summary().usual_dt);
-  reading.inputs_only = inputs_only;
+  if (warm_up) detail::require_positive("--warm-up", *warm_up);
+  require(!simulator || simulator_loader(),
+          "--simulator runs MuJoCo models and FMUs through their Python libraries, so it needs the Python "
+          "package's 'credence' command");
+  Query query{.options = {warm_up, {draws, computing.seed.value_or(0), computing.compute()}}};
+  query.model = simulator ? simulator_loader()(model, *simulator) : credence::load(model);
+  if (!detail::dynamics_of(query.model).describe().finished)
+    warn({"unfinished", "",
+          fmt::format("{} is unfinished; its command finishes it with --resume", model.string())});
+  query.one_step = detail::one_step_model(query.model);
+
+  io::ReadOptions reading = read_options_for(query.model, layout);
   reading.checks.experiment = false;
-  require(!dt || !reading.columns.time.empty(), "--dt needs a model that was fitted with --time");
-  if (dt) reading.columns.time.clear();
+  require(!dt || detail::dynamics_of(query.model).signature().usual_dt > 0,
+          "--dt needs a model that was fitted with --time");
+  if (dt) reading.columns.time.clear(), reading.checks.usual_step = 0;
+  if (!query.one_step) {
+    io::LogSet read = cli::read_log(data, reading);
+    for (std::size_t row = 0; dt && row < read.log.rows(); ++row)
+      read.log.time.push_back(*dt * static_cast<double>(row));
+    query.log = std::move(read.log), query.warnings = std::move(read.findings);
+    return query;
+  }
+  reading.inputs_only = inputs_only;
   io::Dataset read = read_data(data, reading);
   if (dt) {
     Columns timed = read.buffer.columns();
-    timed.time = posterior.columns().time;
+    timed.time = query.model.columns().time;
     read.buffer = detail::with_columns(read.buffer, timed, dt);
   }
-  return {posterior, std::move(read.buffer), options, read.findings};
-}
-
-LogQuery QueryFlags::load_identified() const {
-  if (dt) detail::require_positive("--dt", *dt);
-  const Compute compute = computing.compute();
-  const StateSpaceModel identified = load_identified_model(model);
-  io::ReadOptions reading = read_options_for(identified, layout);
-  reading.checks.experiment = false;
-  require(!dt || !reading.columns.time.empty(), "--dt needs a model that was identified with --time");
-  if (dt) reading.columns.time.clear();
-  io::LogSet read = cli::read_log(data, reading);
-  for (std::size_t row = 0; dt && row < read.log.rows(); ++row)
-    read.log.time.push_back(*dt * static_cast<double>(row));
-  return {identified, std::move(read.log), compute, read.findings};
+  if (!inputs_only) query.log = to_log(read.buffer);
+  query.transitions = std::move(read.buffer), query.warnings = std::move(read.findings);
+  return query;
 }
 
 }  // namespace credence::cli

@@ -14,43 +14,38 @@
 
 namespace credence::cli {
 
-/// A saved model, the data to try it on, and the draws to do that with.
+/// A saved model, the data to try it on, and how to run it.
 struct Query {
-  Posterior model;
-  ReplayBuffer data;
-  DrawOptions draws;
-  std::vector<Warning> warnings;  ///< about the data, which have been printed
-};
-
-/// The same for a model from `identify`.
-struct LogQuery {
-  StateSpaceModel model;
+  Model model;
+  std::optional<Posterior> one_step;        ///< the same model, if it has a density of the next row
+  std::optional<ReplayBuffer> transitions;  ///< for such a model, which is then run on these alone
   Log log;
-  Compute compute;
-  std::vector<Warning> warnings;
+  RunOptions options;
+  std::vector<Warning> warnings;  ///< about the data, which have been printed
 };
 
 /// One value for each output, as a JSON object.
 Json by_output(const std::vector<std::string>& outputs, const std::vector<double>& values);
 
-/// To read a log for a state-space model.
-io::ReadOptions read_options_for(const StateSpaceModel& model, const LayoutFlags& layout);
+/// To read a log for a saved model.
+io::ReadOptions read_options_for(const Model& model, const LayoutFlags& layout);
 
 /// The arguments of every command that takes MODEL DATA....
 struct QueryFlags {
   void declare(Flags& flags);
   void declare_dt(Flags& flags);
+  void declare_warm_up(Flags& flags);
 
   /// Throws InputError unless `output` can be written without harm to the model or the data.
   void check_output(const std::filesystem::path& output) const;
-  [[nodiscard]] bool is_identified() const { return StateSpaceModel::is_in(model); }
   [[nodiscard]] Query load(bool inputs_only = false) const;
-  [[nodiscard]] LogQuery load_identified() const;
 
   std::filesystem::path model;
   std::vector<std::filesystem::path> data;
   int draws = DrawOptions{}.count;
   std::optional<double> dt;
+  std::optional<int> warm_up;
+  std::optional<std::filesystem::path> simulator;
   LayoutFlags layout;
   ComputeFlags computing;
 };

@@ -1,5 +1,6 @@
 #include <credence/log.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 #include "host/log/columns.hpp"
@@ -27,6 +28,7 @@ Log to_log(const ReplayBuffer& buffer) {
     add_cells(log.action, row.action);
     add_cells(log.targets, row.targets);
     if (!columns.time.empty()) log.time.push_back(time);
+    log.span.push_back(row.span);
     time += row.dt;
     ++log.episodes.back().end;
   };
@@ -40,6 +42,7 @@ Log to_log(const ReplayBuffer& buffer) {
     const bool last = index + 1 == buffer.size() || buffer[index + 1].position == 0;
     if (last && !columns.is_regression()) add_row({.obs = row.next_obs});
   }
+  if (std::ranges::all_of(log.span, [](double span) { return span == 1; })) log.span.clear();
   return log;
 }
 

@@ -12,6 +12,7 @@
 #include <credence/learner.hpp>
 #include <credence/limits.hpp>
 #include <credence/log.hpp>
+#include <credence/model.hpp>
 #include <credence/options.hpp>
 #include <credence/planner.hpp>
 #include <credence/posterior.hpp>

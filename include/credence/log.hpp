@@ -32,6 +32,7 @@ struct Log {
   std::vector<Signal> targets;    ///< the reward if there is one, or a regression's targets
   Signal time;                    ///< empty without a time column; never NaN, and rising within an episode
   std::vector<Episode> episodes;  ///< in order, and together they hold every row
+  Signal span;                    ///< of each row's step, as a Transition's; empty: all are 1
 
   [[nodiscard]] std::size_t rows() const { return episodes.empty() ? 0 : episodes.back().end; }
 };

@@ -56,8 +56,8 @@ class Planner {
   std::span<const double> plan(Draws& draws, std::span<const double> obs,
                                std::span<const double> history = {});
 
-  /// The same from a state of an identified model, which needs draws if there are limits. The action is that
-  /// of the state's own row. The options must give a reward, which is called with the model's median.
+  /// The same from the state of any model, which needs draws if there are limits. The action is that
+  /// of the state's own row. The reward is called with each draw, or with an identified model's median.
   std::span<const double> plan(const ModelState& now);
 
   /// False if no plan was found that meets the limits with the stated probability. The last plan is then the

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <credence/model.hpp>
 #include <credence/options.hpp>
 #include <credence/replay_buffer.hpp>
 #include <credence/warning.hpp>
@@ -14,13 +15,9 @@
 
 namespace credence {
 
-class Posterior;
-
 namespace detail {
-struct Checkpoint;
-Posterior make_posterior(Checkpoint checkpoint);
-const Checkpoint& checkpoint_of(const Posterior& posterior);
-}  // namespace detail
+class NetworkDynamics;
+}
 
 /// Rows to ask a model about, in the data's units. Each span is row-major, with one row for each question.
 struct Inputs {
@@ -38,12 +35,6 @@ struct Prediction {
   std::vector<double> mean;
   std::vector<double> model_sd;  ///< the spread between draws: what more data would remove
   std::vector<double> noise_sd;  ///< what it would not
-};
-
-struct DrawOptions {
-  int count = 256;
-  std::uint64_t seed = 0;
-  Compute compute;
 };
 
 /// A point of the training curve.
@@ -70,31 +61,21 @@ struct Summary {
   std::vector<Warning> warnings;
 };
 
-/// A learned distribution over models. Immutable and cheap to copy: any thread may use it at any time.
-class Posterior {
+/// What `fit` learns: a distribution over networks, each of which predicts the next row from the last ones.
+class Posterior : public Model {
  public:
-  /// Throws InputError for a file that is missing, altered, cut short or of a newer format.
+  explicit Posterior(std::shared_ptr<const detail::NetworkDynamics> dynamics);
+  /// As credence::load, and throws InputError for another kind of model.
   static Posterior load(const std::filesystem::path& path);
-  /// Replaces the file in one step: a crash or a full disk leaves the old one whole.
-  void save(const std::filesystem::path& path) const;
 
   /// For many calls, or none that may allocate, keep a Draws.
   [[nodiscard]] Prediction predict(const Inputs& inputs, const DrawOptions& options = {}) const;
 
-  [[nodiscard]] const Columns& columns() const;
   /// With every default filled in.
   [[nodiscard]] const ModelOptions& model() const;
   [[nodiscard]] Summary summary() const;
   /// The linear model that was fitted to the same rows, for comparison.
   [[nodiscard]] Posterior linear_baseline() const;
-
- private:
-  friend Posterior detail::make_posterior(detail::Checkpoint checkpoint);
-  friend const detail::Checkpoint& detail::checkpoint_of(const Posterior& posterior);
-  explicit Posterior(std::shared_ptr<const detail::Checkpoint> checkpoint)
-      : checkpoint_(std::move(checkpoint)) {}
-
-  std::shared_ptr<const detail::Checkpoint> checkpoint_;
 };
 
 }  // namespace credence

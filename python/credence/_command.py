@@ -15,6 +15,11 @@ def main() -> None:
     program = Path(_core.__file__).with_name("credence")
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    variables = {"CREDENCE_PYTHON": sys.executable}
+    if any(word.partition("=")[0] == "--simulator" for word in sys.argv[2:]):
+        os.environ.update(variables)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        sys.exit(_core.run_command(sys.argv[1:]))
     # Without /proc, as in a chroot, the loader needs LD_ORIGIN_PATH to find the libraries beside the program.
-    variables = {"CREDENCE_PYTHON": sys.executable, "LD_ORIGIN_PATH": str(program.parent)}
+    variables["LD_ORIGIN_PATH"] = str(program.parent)
     os.execve(program, ["credence", *sys.argv[1:]], os.environ | variables)

@@ -82,12 +82,4 @@ class Keywords {
 /// is no column flag.
 nb::list calibrate_flags();
 
-/// Raises TypeError if the keyword `horizon` was not given.
-inline int take_horizon(Keywords& keywords) {
-  std::optional<int> horizon;
-  keywords.take("horizon", horizon);
-  if (!horizon) nb::raise_type_error("give the number of steps as horizon=");
-  return *horizon;
-}
-
 }  // namespace credence::python

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "python/module/arrays.hpp"
-#include "python/module/data.hpp"
+#include "host/model/draws/network_dynamics.hpp"
+#include "python/module/rows.hpp"
 
 namespace credence::python {
 
@@ -18,7 +18,7 @@ std::vector<Signal> signals_in(const Array& array, std::size_t rows) {
 }
 
 /// From `obs`, `action`, and the keywords `time` and `episode`. With `model`, the observations may end early.
-Log log_of_arrays(Keywords& keywords, const StateSpaceModel* model) {
+Log log_of_arrays(Keywords& keywords, const Model* model) {
   const Array obs("obs", keywords.take("obs"), /*must_be_finite=*/false),
       action("action", keywords.take("action"), false);
   const Array time("time", keywords.take("time")), episode("episode", keywords.take("episode"));
@@ -43,25 +43,23 @@ Log log_of_arrays(Keywords& keywords, const StateSpaceModel* model) {
   return log;
 }
 
-io::CheckOptions checks_of(const StateSpaceModel& model) {
-  const IdentifyOptions& options = model.options();
-  return {.angles = options.angles,
-          .degrees = options.degrees,
-          .quaternion = options.quaternion,
-          .usual_step = model.summary().usual_dt,
+io::CheckOptions checks_of(const Model& model) {
+  const detail::Signature& signature = detail::dynamics_of(model).signature();
+  return {.angles = signature.angles,
+          .degrees = signature.degrees,
+          .quaternion = signature.quaternion,
+          .usual_step = signature.usual_dt,
           .experiment = false};
 }
 
 }  // namespace
 
-Log take_log(const nb::args& arguments, Keywords& keywords, const StateSpaceModel* model,
-             std::vector<Warning>* warnings) {
+GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* model) {
   if (arguments.size() == 1 && is_source(arguments[0])) {
     const auto data = model == nullptr
                           ? read_source(arguments[0], keywords)
                           : read_source(arguments[0], keywords, model->columns(), checks_of(*model));
-    if (warnings != nullptr) *warnings = data->dataset.findings;
-    return data->log;
+    return {data->log, std::nullopt, data->dataset.findings};
   }
   if (arguments.size() > 2) nb::raise_type_error("give obs and action, or the data, and then keywords");
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -69,7 +67,24 @@ Log take_log(const nb::args& arguments, Keywords& keywords, const StateSpaceMode
     if (keywords.has(name)) nb::raise_type_error("%s is given twice", name);
     keywords.offer(name, arguments[i]);
   }
-  return log_of_arrays(keywords, model);
+  return {log_of_arrays(keywords, model)};
+}
+
+GivenLog take_scored(const nb::args& arguments, Keywords& keywords, const Model& model) {
+  const std::optional<Posterior> posterior = detail::one_step_model(model);
+  const bool from_source = arguments.size() == 1 && is_source(arguments[0]);
+  const bool paired =
+      from_source || arguments.size() > 2 || keywords.has("next_obs") || model.columns().is_regression();
+  if (!posterior || !paired) return take_log(arguments, keywords, &model);
+  if (arguments.size() > 4) nb::raise_type_error("give the data as to fit, and then keywords");
+  const auto array = [&](std::size_t i, const char* name) {
+    return i < arguments.size() ? nb::borrow(arguments[i]) : from_source ? nb::none() : keywords.take(name);
+  };
+  const nb::object obs = array(0, "obs"), action = array(1, "action"), next_obs = array(2, "next_obs"),
+                   reward = array(3, "reward");
+  Rows rows(obs, action, next_obs, reward, keywords);
+  ReplayBuffer transitions = rows.buffer(rows.columns(*posterior));
+  return {to_log(transitions), std::move(transitions), rows.warnings()};
 }
 
 }  // namespace credence::python

@@ -95,8 +95,7 @@ void bind_planner(nb::module_& module) {
   nb::class_<ArrayPlanner>(module, "Planner", "Model-predictive control of actions between low and high.",
                            collected<ArrayPlanner>(), nb::is_weak_referenceable())
       .def("__init__", construct, "low"_a, "high"_a, "options"_a)
-      .def("plan", &ArrayPlanner::plan_from, "state"_a,
-           "The action to take from a state of an identified model.")
+      .def("plan", &ArrayPlanner::plan_from, "state"_a, "The action to take from the state of any model.")
       .def("plan", &ArrayPlanner::plan_in, "draws"_a, "obs"_a, "history"_a = nb::none(),
            "The action to take at obs, in draws from a fit.")
       .def(

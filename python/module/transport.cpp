@@ -4,6 +4,7 @@
 #include <nanobind/stl/filesystem.h>
 
 #include "host/base/file/model_bytes.hpp"
+#include "host/cli/run.hpp"
 #include "host/use/export/graph.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/keywords.hpp"
@@ -23,9 +24,26 @@ nb::object load_as(const std::filesystem::path& path) {
   return nb::cast(std::move(model));
 }
 
-nb::object load(const std::filesystem::path& path) {
+nb::object load_model(const std::filesystem::path& path, nb::handle simulator) {
   nb::module_::import_("os").attr("stat")(path);  // for the FileNotFoundError that callers expect
+  if (!simulator.is_none() || is_directory(path))
+    return nb::module_::import_("credence._calibrate").attr("load")(path, simulator);
   return StateSpaceModel::is_in(path) ? load_as<StateSpaceModel>(path) : load_as<Posterior>(path);
+}
+
+int run_with_simulators(const std::vector<std::string>& arguments) {
+  nb::object kept;  // what the simulator needs, such as its workers, lives as long as this
+  const auto loader = [&](const std::filesystem::path& path, const std::filesystem::path& simulator) {
+    const WithGil gil;
+    try {
+      kept = load_model(path, nb::cast(simulator));
+      return nb::cast<Model>(kept);
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_OSError)) throw;
+      throw InputError(nb::str(error.value()).c_str());
+    }
+  };
+  return without_gil([&] { return cli::run(arguments, loader); });
 }
 
 template <typename Model>
@@ -51,12 +69,6 @@ void def_transport(Model (*from_bytes)(std::string_view)) {
     return nb::bytes(bytes.data(), bytes.size());
   };
   bound<Model>()
-      .def(
-          "save",
-          [](const Model& self, const std::filesystem::path& path) {
-            write_or_raise([&] { self.save(path); });
-          },
-          "path"_a, "Replaces the file in one step. The command line and C++ read it too.")
       .def("export", export_to<Model>, "path"_a, "options"_a,
            "Writes FILE.c with its header, or FILE.onnx. Gives the files' paths.")
       .def("__getstate__", bytes_of)
@@ -104,43 +116,30 @@ nb::object fit_to_casadi(const Posterior& model, const nb::kwargs& given) {
   return from_graph_module("to_casadi")(to_nodes(graph_of(draws, uncertainty)));
 }
 
-nb::object fit_to_control(const Posterior& model, nb::handle obs, nb::handle action,
-                          const nb::kwargs& given) {
-  Keywords keywords(given);
-  const nb::object dt = keywords.take("dt"), history = keywords.take("history");
-  const detail::FrozenDraws draws = last_frozen_draws(model, keywords);
-  return from_graph_module("fit_to_control")(to_nodes(graph_of(draws, false)),
-                                             nb::cast(model).attr("columns"), draws.learned_step(), obs,
-                                             action, history, dt);
-}
-
-nb::object state_to_control(const ModelState& state, nb::handle action, nb::handle dt) {
-  const StateSpaceModel& model = state.model();
-  return from_graph_module("state_to_control")(to_nodes(detail::graph_of(model)),
-                                               nb::cast(model).attr("columns"), model.summary().usual_dt,
-                                               to_numpy(state.vector()), action, dt);
-}
-
 }  // namespace
 
 void bind_transport(nb::module_& module) {
-  module.def("load", load, "path"_a, "Reads a model that Python, C++ or the command line has saved.");
+  module.def("load", load_model, "path"_a, "simulator"_a = nb::none(),
+             "Reads a model that Python, C++ or the command line has saved. Loading runs no code, so a "
+             "calibration\nis loaded with its simulator.");
+  module.def("run_command", run_with_simulators, "arguments"_a,
+             "Runs the command line, and gives its exit status.");
+  const auto save = [](const Model& self, const std::filesystem::path& path) {
+    write_or_raise([&] { self.save(path); });
+  };
+  bound<Model>().def("save", save, "path"_a,
+                     "Replaces the file in one step. The command line and C++ read it too.");
   def_transport(detail::posterior_from);
   def_transport(detail::state_space_model_from);
-  bound<Posterior>()
-      .def("to_casadi", fit_to_casadi, "options"_a,
-           "The mean of some draws as a casadi.Function, with the inputs and outputs of the ONNX export.")
-      .def("to_control", fit_to_control, "obs"_a, "action"_a = nb::none(), "options"_a,
-           "The mean's linearisation as a control.StateSpace, whose state is the observation and any "
-           "history.");
+  bound<Posterior>().def(
+      "to_casadi", fit_to_casadi, "options"_a,
+      "The mean of some draws as a casadi.Function, with the inputs and outputs of the ONNX export.");
   bound<StateSpaceModel>().def(
       "to_casadi",
       [](const StateSpaceModel& self) {
         return from_graph_module("to_casadi")(to_nodes(detail::graph_of(self)));
       },
       "ModelState.step as a casadi.Function, from state, action and any dt to obs and next_state.");
-  bound<ModelState>().def("to_control", state_to_control, "action"_a = nb::none(), "dt"_a = nb::none(),
-                          "The linearisation at this state and action, as a control.StateSpace.");
 }
 
 }  // namespace credence::python

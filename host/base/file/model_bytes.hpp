@@ -5,14 +5,14 @@
 
 namespace credence {
 
+class Model;
 class Posterior;
 class StateSpaceModel;
 
 // The contents of a model file, for a model that travels without one.
 namespace detail {
 
-std::string to_bytes(const Posterior& model);
-std::string to_bytes(const StateSpaceModel& saved);
+std::string to_bytes(const Model& model);
 
 /// These throw InputError as `load` does.
 Posterior posterior_from(std::string_view bytes);

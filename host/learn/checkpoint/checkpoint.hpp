@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/base/file/archive.hpp"
 #include "host/learn/estimator/trainer.hpp"
 #include "host/learn/optimizer/adam.hpp"
 #include "host/model/network/state.hpp"
@@ -109,5 +110,11 @@ struct Checkpoint {
   AdamState flow_moments;
   RunState run;
 };
+
+/// What its file holds.
+Archive to_archive(const Checkpoint& checkpoint);
+
+Posterior make_posterior(Checkpoint checkpoint);
+const Checkpoint& checkpoint_of(const Posterior& posterior);
 
 }  // namespace credence::detail

@@ -1,4 +1,5 @@
 // What a model file holds. docs/model-file.md describes it for users.
+#include <credence/identify.hpp>
 #include <credence/posterior.hpp>
 
 #include <algorithm>
@@ -104,6 +105,8 @@ void check_ranges(const detail::Checkpoint& checkpoint) {
 detail::Checkpoint from_archive(Archive archive) {
   const auto settings = archive.metadata.find("settings");
   require(!archive.metadata.contains("state_space"), "it holds a model from identify, and not one from fit");
+  require(!archive.metadata.contains("calibration"),
+          "it holds a calibration, which is loaded together with its simulator");
   require(settings != archive.metadata.end(), "it has no settings");
   detail::Checkpoint checkpoint = detail::read_settings(settings->second);
   visit_tensors(checkpoint, [&]<typename Values>(const std::string& name, Values& values, const Shape& shape,
@@ -124,8 +127,7 @@ detail::Checkpoint from_archive(Archive archive) {
 
 }  // namespace
 
-std::string detail::to_bytes(const Posterior& model) {
-  const Checkpoint& checkpoint = checkpoint_of(model);
+Archive detail::to_archive(const Checkpoint& checkpoint) {
   Archive archive;
   archive.metadata["settings"] = detail::write_settings(checkpoint);
   visit_tensors(
@@ -134,15 +136,11 @@ std::string detail::to_bytes(const Posterior& model) {
           throw Error(fmt::format("the fit diverged: '{}' is not finite, so nothing is saved", name));
         if (presence == Presence::required || !values.empty()) archive.tensors[name] = {shape, values};
       });
-  return encode_archive(archive);
+  return archive;
 }
 
 Posterior detail::posterior_from(std::string_view bytes) {
   return make_posterior(credence::from_archive(decode_archive(bytes)));
-}
-
-void Posterior::save(const std::filesystem::path& path) const {
-  detail::write_file(path, detail::to_bytes(*this));
 }
 
 Posterior Posterior::load(const std::filesystem::path& path) {
@@ -152,6 +150,11 @@ Posterior Posterior::load(const std::filesystem::path& path) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   }
+}
+
+Model load(const std::filesystem::path& path) {
+  if (StateSpaceModel::is_in(path)) return StateSpaceModel::load(path);
+  return Posterior::load(path);
 }
 
 }  // namespace credence

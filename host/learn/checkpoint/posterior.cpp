@@ -1,36 +1,70 @@
 #include <credence/posterior.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <numeric>
 
+#include "host/base/options/names.hpp"
 #include "host/learn/checkpoint/checkpoint.hpp"
 #include "host/learn/checkpoint/training_options.hpp"
 #include "host/learn/optimizer/optimizers.hpp"
+#include "host/model/draws/network_dynamics.hpp"
 
-// The public Posterior is a handle on a whole checkpoint, so that `resume` and a Start need nothing else.
-// Predictions see only its PosteriorState.
 namespace credence {
 
+namespace {
+
+/// Networks with the checkpoint that they are part of, so that `resume` and a Start need nothing but a
+/// Posterior.
+class FittedNetworks final : public detail::NetworkDynamics {
+ public:
+  explicit FittedNetworks(const std::shared_ptr<const detail::Checkpoint>& whole)
+      : NetworkDynamics({whole, &whole->posterior}), checkpoint(*whole) {}
+
+  [[nodiscard]] detail::Archive archive() const override { return to_archive(checkpoint); }
+  [[nodiscard]] std::optional<Model> linear_baseline() const override {
+    return posterior().linear_baseline();
+  }
+
+  [[nodiscard]] detail::Description describe() const override {
+    using detail::name_of;
+    const ModelOptions& model = networks().model.options;
+    const Summary summary = posterior().summary();
+    const std::string shape = model.hidden.empty()
+                                  ? "A linear model"
+                                  : fmt::format("Hidden layers of {} ({})", fmt::join(model.hidden, ", "),
+                                                name_of(model.activation));
+    std::string text = fmt::format("{} with {} {} noise: {} weights, fitted to {} rows in {} steps", shape,
+                                   name_of(model.noise.value()), name_of(model.likelihood.value()),
+                                   summary.weights, summary.rows, summary.steps);
+    const TrainingOptions& training = summary.training;
+    if (training.estimator) text += fmt::format(" of the {} estimator", name_of(*training.estimator));
+    if (training.temperature) text += fmt::format(" at temperature {:.3g}", *training.temperature);
+    if (summary.linear_share > 0)
+      text += fmt::format(". The linear component has {:.0f}% of the mixture", 100 * summary.linear_share);
+    return {shape, {{"The fit", text + "."}}, summary.warnings, summary.finished};
+  }
+
+  const detail::Checkpoint& checkpoint;
+};
+
+}  // namespace
+
 Posterior detail::make_posterior(Checkpoint checkpoint) {
-  return Posterior(std::make_shared<const Checkpoint>(std::move(checkpoint)));
+  return Posterior(
+      std::make_shared<const FittedNetworks>(std::make_shared<const Checkpoint>(std::move(checkpoint))));
 }
 
-const detail::Checkpoint& detail::checkpoint_of(const Posterior& posterior) { return *posterior.checkpoint_; }
-
-const detail::PosteriorState& detail::state_of(const Posterior& posterior) {
-  return checkpoint_of(posterior).posterior;
+const detail::Checkpoint& detail::checkpoint_of(const Posterior& posterior) {
+  return static_cast<const FittedNetworks&>(dynamics_of(posterior)).checkpoint;
 }
-
-const Columns& Posterior::columns() const { return checkpoint_->posterior.model.columns; }
-
-const ModelOptions& Posterior::model() const { return checkpoint_->posterior.model.options; }
 
 Summary Posterior::summary() const {
   using detail::StageName;
-  const detail::RunState& run = checkpoint_->run;
-  const detail::PosteriorState& state = checkpoint_->posterior;
+  const detail::RunState& run = detail::checkpoint_of(*this).run;
+  const detail::PosteriorState& state = detail::checkpoint_of(*this).posterior;
   const detail::Group& networks = state.groups[detail::kNetworks];
   const auto first_linear = state.shares.begin() + networks.size();
   Summary summary{.training = run.stated,
@@ -72,13 +106,13 @@ Summary Posterior::summary() const {
 
 Posterior Posterior::linear_baseline() const {
   if (model().hidden.empty()) return *this;
-  detail::Checkpoint linear(checkpoint_->posterior.model.linear());
-  linear.set(detail::kNetworks, checkpoint_->get(detail::kLinear).select(std::array{0}));
+  detail::Checkpoint linear(detail::checkpoint_of(*this).posterior.model.linear());
+  linear.set(detail::kNetworks, detail::checkpoint_of(*this).get(detail::kLinear).select(std::array{0}));
   linear.set_shares(0);
-  linear.run = {.stated = detail::with_defaults({.optimizer = checkpoint_->run.stated.optimizer},
-                                                linear.posterior.model),
-                .seed = checkpoint_->run.seed,
-                .rows = checkpoint_->run.rows,
+  linear.run = {.stated = detail::with_defaults(
+                    {.optimizer = detail::checkpoint_of(*this).run.stated.optimizer}, linear.posterior.model),
+                .seed = detail::checkpoint_of(*this).run.seed,
+                .rows = detail::checkpoint_of(*this).run.rows,
                 .stage = detail::StageName::done};
   return detail::make_posterior(std::move(linear));
 }

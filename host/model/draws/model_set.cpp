@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/density.hpp"
 #include "kernels/common/random.hpp"
+#include "kernels/common/require.hpp"
 
 namespace credence::detail {
 
@@ -117,6 +119,14 @@ void forget_steady_actions(const NetworkModel& model, std::uint64_t seed, ModelS
 
 }  // namespace
 
+int checked_draw_count(const NetworkModel& model, int count) {
+  require_range("the number of draws", count, 1, limits::kParticles);
+  require(static_cast<std::size_t>(count) * model.network.weights <= limits::kWorkValues,
+          "{} draws of {} weights are past the limit of {} values: ask for fewer draws", count,
+          model.network.weights, limits::kWorkValues);
+  return count;
+}
+
 void draw_models(const PosteriorState& state, std::span<const double> shares, std::uint64_t seed,
                  ModelSet& models) {
   const Network& network = state.model.network;
@@ -148,6 +158,15 @@ void draw_models(const PosteriorState& state, std::span<const double> shares, st
     }
   }
   forget_steady_actions(state.model, seed, models);
+
+  // A scale unit is linear far from the data, so its exponential has no bound. Noise wider than every target
+  // that was seen says no more than noise of that width, and would overflow a rollout.
+  models.most_log_scale.assign(outputs, kLogScaleBound);
+  if (network.noise == Noise::known) models.most_log_scale = state.model.known_log_scale();
+  for (std::size_t j = 0; network.noise == Noise::per_input && j < outputs; ++j) {
+    const double range = state.model.transform.standardiser.target_range[j];
+    models.most_log_scale[j] = static_cast<float>(std::log(range > 0 ? range : 1));
+  }
 }
 
 }  // namespace credence::detail

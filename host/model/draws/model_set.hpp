@@ -14,7 +14,12 @@ struct ModelSet {
   int count = 0;
   std::vector<float> theta;  ///< count × weights
   std::vector<float> dof;    ///< count × outputs; unused for Gaussian noise
+  std::vector<float>
+      most_log_scale;  ///< by output: the noise's own if that is known, and otherwise a bound on it
 };
+
+/// Throws InputError for a count that is out of range, or too large for this model.
+int checked_draw_count(const NetworkModel& model, int count);
 
 /// Draws `models.count` of them, from each component in proportion to `shares`.
 void draw_models(const PosteriorState& state, std::span<const double> shares, std::uint64_t seed,

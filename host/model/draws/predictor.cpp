@@ -13,14 +13,6 @@ namespace {
 
 constexpr std::size_t kChunkValues = 1 << 19;
 
-int checked_draw_count(const NetworkModel& model, int count) {
-  require_range("the number of draws", count, 1, limits::kParticles);
-  require(static_cast<std::size_t>(count) * model.network.weights <= limits::kWorkValues,
-          "{} draws of {} weights are past the limit of {} values: ask for fewer draws", count,
-          model.network.weights, limits::kWorkValues);
-  return count;
-}
-
 }  // namespace
 
 Predictor::Predictor(const NetworkModel& model, const DrawOptions& options)
@@ -43,13 +35,6 @@ void Predictor::draw(const PosteriorState& state, std::span<const double> shares
   for (int d = 0; d < draws(); ++d) {
     for (int j = 0; j < outputs(); ++j)
       log_normalisers_[d] += log_normaliser(model_->network.likelihood, dof(d, j));
-  }
-  // A scale unit is linear far from the data, so its exponential has no bound. Noise wider than every target
-  // that was seen says no more than noise of that width, and would overflow a rollout.
-  most_log_scale_.assign(outputs(), kLogScaleBound);
-  for (int j = 0; model_->network.noise == Noise::per_input && j < outputs(); ++j) {
-    const double range = model_->transform.standardiser.target_range[j];
-    most_log_scale_[j] = static_cast<float>(std::log(range > 0 ? range : 1));
   }
 }
 

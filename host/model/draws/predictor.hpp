@@ -38,7 +38,7 @@ class Predictor {
     return units_[index(draw, output, place)];
   }
   [[nodiscard]] float log_scale(int draw, int output, int place) const {
-    return std::min(units_[index(draw, outputs() + output, place)], most_log_scale_[output]);
+    return std::min(units_[index(draw, outputs() + output, place)], models_.most_log_scale[output]);
   }
   /// The log of the mean over draws of the joint density of a row's targets, in network units.
   [[nodiscard]] double log_density(int place, const Row& row);
@@ -52,7 +52,7 @@ class Predictor {
   [[nodiscard]] float dof(int draw, int output) const { return models_.dof[draw * outputs() + output]; }
   [[nodiscard]] const NetworkModel& model() const { return *model_; }
   [[nodiscard]] const ModelSet& models() const { return models_; }
-  [[nodiscard]] std::span<const float> most_log_scale() const { return most_log_scale_; }
+  [[nodiscard]] std::span<const float> most_log_scale() const { return models_.most_log_scale; }
   [[nodiscard]] Backend& backend() { return *backend_; }
 
  private:
@@ -65,7 +65,6 @@ class Predictor {
   std::unique_ptr<Backend> backend_;
   ModelSet models_;
   std::vector<double> log_normalisers_;  // draws, summed over the outputs
-  std::vector<float> most_log_scale_;    // outputs
   std::size_t chunk_;
   int rows_ = 0;
   std::vector<float> features_, units_;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 
+#include "host/base/file/archive.hpp"
 #include "host/model/state_space/mixture.hpp"
 #include "host/model/state_space/record.hpp"
 
@@ -31,5 +32,10 @@ struct Identified {
   Mixture linear;  ///< without components where `mixture` is itself linear
   SearchCheckpoint checkpoint;
 };
+
+StateSpaceModel make_model(Identified state);
+const Identified& state_of(const StateSpaceModel& model);
+/// What its file holds.
+Archive to_archive(Identified model);
 
 }  // namespace credence::detail

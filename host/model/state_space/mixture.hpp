@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/model/state_space/record.hpp"
+#include "host/model/quantiles.hpp"
 #include "kernels/trajectory.hpp"
 
 namespace credence::detail {
@@ -48,8 +49,5 @@ struct MixtureTrace {
 /// The back end holds the record with the mixture's delays.
 MixtureTrace trace_mixture(const Mixture& mixture, TrajectoryBackend& backend, int warm_up,
                            std::span<const Segment> segments, bool with_probes);
-
-/// The half widths of a central 50% and a central 90% interval, in standard deviations of a Gaussian.
-inline constexpr double kZ50 = 0.6744897501960817, kZ90 = 1.6448536269514722;
 
 }  // namespace credence::detail

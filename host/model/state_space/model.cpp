@@ -1,35 +1,140 @@
 #include <credence/identify.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "host/compute/select.hpp"
 #include "host/model/state_space/identified.hpp"
+#include "host/model/state_space/mixture_state.hpp"
+#include "host/model/state_space/structure_text.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
 
-StateSpaceModel detail::make_model(Identified state) {
-  return StateSpaceModel(std::make_shared<const Identified>(std::move(state)));
+namespace detail {
+
+class StateSpaceDynamics final : public Dynamics {
+ public:
+  explicit StateSpaceDynamics(Identified state) : model(std::move(state)) {
+    signature_ = {model.columns, model.options.angles, model.options.degrees, model.options.quaternion,
+                  model.summary.warm_up};
+    for (const int delay : model.mixture.delays) signature_.delay = std::max(signature_.delay, delay);
+    signature_.usual_dt = model.units.usual_dt;
+    signature_.least_ranges.resize(model.columns.obs.size());
+    for (std::size_t j = 0; j < model.columns.obs.size(); ++j)
+      signature_.least_ranges[model.units.obs_of_output[j]] = 2 * model.units.output_scale[j];
+  }
+
+  [[nodiscard]] const Signature& signature() const override { return signature_; }
+  [[nodiscard]] std::unique_ptr<DynamicsState> state(const DrawOptions& draws) const override {
+    return std::make_unique<MixtureState>(model, draws);
+  }
+  [[nodiscard]] Archive archive() const override { return to_archive(model); }
+  [[nodiscard]] std::optional<Model> linear_baseline() const override { return linear(); }
+  void replay(const Replays& replays, const DrawOptions& draws) const override;
+  [[nodiscard]] Description describe() const override;
+
+  [[nodiscard]] StateSpaceModel linear() const {
+    Identified alone = model;
+    if (alone.linear.components.empty()) return make_model(std::move(alone));
+    alone.mixture = std::exchange(alone.linear, {});
+    alone.summary.chosen = alone.linear_structure;
+    alone.summary.components = alone.mixture.components.size();
+    alone.summary.warnings.clear();
+    return make_model(std::move(alone));
+  }
+
+  const Identified model;
+
+ private:
+  Signature signature_;
+};
+
+// The bands are Gaussian about the components' median. The observer was trained on one length of warm-up, so
+// it reads no more rows than that.
+void StateSpaceDynamics::replay(const Replays& replays, const DrawOptions& draws) const {
+  constexpr std::size_t kTracedRows = 1 << 16;  // at a time, unless one run has more
+  const Units& units = model.units;
+  const std::unique_ptr<TrajectoryBackend> backend = make_trajectory_backend(draws.compute);
+  backend->write_rows(delayed(make_record(replays.log, units), model.mixture.delays).values);
+  const auto warm_up_of = [&](std::size_t run) {
+    return std::min<std::size_t>(replays.runs[run].warm_up, signature_.warm_up);
+  };
+  std::vector<Quantiles> outputs(units.obs_of_output.size());
+  for (std::size_t first = 0, end = 0; first < replays.runs.size(); first = end) {
+    const std::size_t warm_up = warm_up_of(first);
+    std::vector<Segment> segments;
+    for (std::size_t rows = 0; end < replays.runs.size() && rows < kTracedRows && warm_up_of(end) == warm_up;
+         ++end) {
+      const Replay& run = replays.runs[end];
+      segments.push_back(
+          {static_cast<std::uint32_t>(run.row(0) - warm_up), static_cast<std::uint32_t>(run.steps)});
+      rows += run.steps;
+    }
+    const MixtureTrace trace =
+        trace_mixture(model.mixture, *backend, static_cast<int>(warm_up), segments, /*with_probes=*/true);
+    for (std::size_t run = first, place = 0; run < end; place += replays.runs[run++].steps) {
+      const std::size_t steps = replays.runs[run].steps;
+      for (std::size_t step = replays.last_only ? steps - 1 : 0; step < steps; ++step) {
+        for (int j = 0; j < std::ssize(outputs); ++j) {
+          const std::size_t at = (place + step) * outputs.size() + j;
+          const double sd = std::sqrt(trace.variance[at] + std::pow(model.mixture.noise_at(step, j), 2));
+          outputs[units.obs_of_output[j]] =
+              Quantiles::gaussian(units.to_log(j, trace.median[at]), sd * units.output_scale[j]);
+        }
+        replays.visit(run, step, outputs);
+      }
+    }
+  }
 }
 
-const detail::Identified& detail::state_of(const StateSpaceModel& model) { return *model.state_; }
+Description StateSpaceDynamics::describe() const {
+  const IdentifySummary& summary = model.summary;
+  const std::string chosen = describe_structure(summary.chosen);
+  Description::Section choice{
+      "Why this order",
+      fmt::format("Each structure was trained on four fifths of the training log, and ran free on the rest. "
+                  "Its error is a share of the observations' standard deviation. A larger or less restricted "
+                  "one has to be clearly better to win, and the error on the training rows counts a little "
+                  "too. The choice was {}.{}{} The prediction is the median of {} of the best starts.",
+                  chosen, model.options.states ? " The number of states was stated." : "",
+                  model.options.hidden ? " The number of hidden units was stated." : "", summary.components),
+      {{"Structure", "Weights", "Held-out error"}}};
+  std::vector<ModelStructure> tried = summary.tried;
+  std::stable_sort(tried.begin(), tried.end(),
+                   [](const auto& a, const auto& b) { return a.error < b.error; });
+  for (const ModelStructure& structure : tried) {
+    if (describe_structure(structure) == chosen && !choice.chosen) choice.chosen = choice.table.size();
+    choice.table.push_back({describe_structure(structure), std::to_string(structure.weights),
+                            fmt::format("{:#.3g}%", 100 * structure.error)});
+  }
+  return {chosen, {choice}, summary.warnings, summary.finished};
+}
 
-const Columns& StateSpaceModel::columns() const { return state_->columns; }
-const IdentifyOptions& StateSpaceModel::options() const { return state_->options; }
-const IdentifySummary& StateSpaceModel::summary() const { return state_->summary; }
+StateSpaceModel make_model(Identified state) {
+  return StateSpaceModel(std::make_shared<const StateSpaceDynamics>(std::move(state)));
+}
+
+const Identified& state_of(const StateSpaceModel& model) {
+  return static_cast<const StateSpaceDynamics&>(dynamics_of(model)).model;
+}
+
+}  // namespace detail
+
+StateSpaceModel::StateSpaceModel(std::shared_ptr<const detail::StateSpaceDynamics> dynamics)
+    : Model(std::move(dynamics)) {}
+
+const IdentifyOptions& StateSpaceModel::options() const { return detail::state_of(*this).options; }
+const IdentifySummary& StateSpaceModel::summary() const { return detail::state_of(*this).summary; }
 
 StateSpaceModel StateSpaceModel::linear_baseline() const {
-  if (state_->linear.components.empty()) return *this;
-  detail::Identified linear = *state_;
-  linear.mixture = std::exchange(linear.linear, {});
-  linear.summary.chosen = linear.linear_structure;
-  linear.summary.components = linear.mixture.components.size();
-  linear.summary.warnings.clear();
-  return detail::make_model(std::move(linear));
+  return static_cast<const detail::StateSpaceDynamics&>(detail::dynamics_of(*this)).linear();
 }
 
 StateSpaceModel StateSpaceModel::best(int components) const {
-  detail::require_range("components", components, 1, std::ssize(state_->mixture.components));
-  detail::Identified fewer = *state_;
+  detail::Identified fewer = detail::state_of(*this);
+  detail::require_range("components", components, 1, std::ssize(fewer.mixture.components));
   fewer.mixture.components.resize(components);
   fewer.summary.components = components;
   return detail::make_model(std::move(fewer));

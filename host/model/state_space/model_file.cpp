@@ -141,7 +141,8 @@ void check_units(const Units& units, const Columns& columns) {
 }
 
 Identified from_archive(const Archive& archive) {
-  require(archive.metadata.contains(kStateSpaceKey), "it holds a model from fit, and not one from identify");
+  require(archive.metadata.contains(kStateSpaceKey), "it holds a model from {}, and not one from identify",
+          archive.metadata.contains("settings") ? "fit" : "calibrate");
   Identified model;
   try {
     from_value(nlohmann::json::parse(archive.metadata.at(kStateSpaceKey)), model);
@@ -175,8 +176,7 @@ auto with_archive(const std::filesystem::path& path, const auto& read) {
 }  // namespace
 }  // namespace detail
 
-std::string detail::to_bytes(const StateSpaceModel& saved) {
-  detail::Identified model = state_of(saved);  // the one list of fields takes what it could also write to
+detail::Archive detail::to_archive(Identified model) {
   detail::Archive archive;
   try {
     archive.metadata[detail::kStateSpaceKey] = detail::to_value(model).dump();
@@ -188,15 +188,11 @@ std::string detail::to_bytes(const StateSpaceModel& saved) {
   for (const auto& [number, values] : model.checkpoint.journal) {
     archive.tensors[fmt::format("task.{}", number)] = {{values.size()}, values};
   }
-  return encode_archive(archive);
+  return archive;
 }
 
 StateSpaceModel detail::state_space_model_from(std::string_view bytes) {
   return make_model(from_archive(decode_archive(bytes)));
-}
-
-void StateSpaceModel::save(const std::filesystem::path& path) const {
-  detail::write_file(path, detail::to_bytes(*this));
 }
 
 StateSpaceModel StateSpaceModel::load(const std::filesystem::path& path) {

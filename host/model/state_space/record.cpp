@@ -9,6 +9,7 @@
 
 #include "host/base/statistics.hpp"
 #include "host/base/turns.hpp"
+#include "host/log/episodes.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::detail {
@@ -21,28 +22,7 @@ constexpr double kFarthestValue = 1e12;
 void check_log(const Log& log) {
   require(!log.columns.is_regression() && !log.obs.empty(),
           "a simulation model needs observations in order of time, and this data has none");
-  require(log.obs.size() == log.columns.obs.size() && log.action.size() == log.columns.action.size(),
-          "the log has {} observations and {} actions, but its columns name {} and {}", log.obs.size(),
-          log.action.size(), log.columns.obs.size(), log.columns.action.size());
-  require(log.rows() > 0 && log.rows() <= limits::kRows, "the log has {} rows; it must have from 1 to {}",
-          log.rows(), limits::kRows);
-  std::size_t next = 0;
-  for (const Stretch& episode : log.episodes) {
-    require(episode.begin == next && episode.end > next, "the log's episodes do not follow one another");
-    next = episode.end;
-  }
-  const auto check_signals = [&](const std::vector<Signal>& signals, const std::vector<std::string>& names) {
-    for (std::size_t c = 0; c < signals.size(); ++c) {
-      require(signals[c].size() == log.rows(), "'{}' has {} rows, but the log has {}", names[c],
-              signals[c].size(), log.rows());
-      require(std::ranges::none_of(signals[c], [](double value) { return std::isinf(value); }),
-              "'{}' has an infinite value; a missing one is NaN", names[c]);
-    }
-  };
-  check_signals(log.obs, log.columns.obs);
-  check_signals(log.action, log.columns.action);
-  require(log.time.empty() || log.time.size() == log.rows(), "the clock has {} rows, but the log has {}",
-          log.time.size(), log.rows());
+  check_rows(log);
 }
 
 /// Of `term(value)` over the values that are there.
@@ -90,7 +70,6 @@ std::vector<double> time_steps(const Signal& time, const Stretch& episode) {
   bool on_grid = true;
   for (std::size_t row = episode.begin + 1; row < episode.end; ++row) {
     steps.push_back(time[row] - time[row - 1]);
-    require(steps.back() > 0 && std::isfinite(steps.back()), "the clock does not rise at row {}", row);
     on_grid &=
         std::abs(time[row] - time[episode.begin] - even * static_cast<double>(steps.size())) < even / 2;
   }

@@ -1,5 +1,3 @@
-#include "host/model/state_space/state_forecast.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -7,7 +5,7 @@
 
 #include "host/compute/select.hpp"
 #include "host/model/state_space/drawn_mixture.hpp"
-#include "host/model/state_space/identified.hpp"
+#include "host/model/state_space/mixture_state.hpp"
 
 // A back end takes its first state from a warm-up, as E y₀. So each sequence begins with one row that takes
 // no time, whose first output enters y₀ as 1, and each particle has its own state as the first column of E.
@@ -20,19 +18,42 @@ double opening_output(const StateSpace& shape) { return shape.angles > 0 ? std::
 
 }  // namespace
 
-void StateForecast::run(const ModelState& now, std::span<const double> actions, int candidates, int horizon,
-                        double dt) {
-  now.check_row(actions.first(now.inputs_.size()), dt);
+/// Plays many sequences of actions from one state, on its back end. It gives what stepping a copy of the
+/// state through each would, and allocates nothing once it has run with the same model and sizes.
+class StateForecast {
+ public:
+  void run(const MixtureState& now, const Plans& plans, Forecast& forecast);
+
+ private:
+  void write_rows(const MixtureState& now, const Plans& plans);
+  void start_from(const MixtureState& now, const Mixture::Component& component, std::size_t first_state);
+  void combine(const MixtureState& now, Forecast& forecast);
+
+  std::unique_ptr<TrajectoryBackend> backend_;
+  Compute compute_;
+  std::vector<Segment> segments_;
+  std::vector<float> stored_, particles_, outputs_, spreads_;
+  std::vector<double> values_, variances_, noise_;
+};
+
+bool MixtureState::forecast(const Plans& plans, Forecast& forecast) const {
+  using Kept = std::shared_ptr<StateForecast>;
+  if (forecast.work_space.type() != typeid(Kept)) forecast.work_space = std::make_shared<StateForecast>();
+  std::any_cast<const Kept&>(forecast.work_space)->run(*this, plans, forecast);
+  return true;
+}
+
+void StateForecast::run(const MixtureState& now, const Plans& plans, Forecast& forecast) {
   const Compute& wanted = now.compute_;
   if (!backend_ || wanted.backend != compute_.backend || wanted.threads != compute_.threads)
     backend_ = make_trajectory_backend(wanted);
   compute_ = wanted;
   const Mixture& mixture = *now.mixture_;
-  rows_ = horizon + 1;
-  width_ = mixture.ports.outputs;
-  write_rows(now, actions, candidates, dt);
+  forecast.resize(plans, static_cast<int>(mixture.components.size()), mixture.ports.outputs);
+  forecast.about_centre = true;
+  write_rows(now, plans);
 
-  const std::size_t size = place(candidates, 0, 0);
+  const std::size_t size = forecast.centre.size();
   outputs_.resize(size * mixture.components.size());
   spreads_.resize(outputs_.size());
   for (std::size_t c = 0, first_state = 0; c < mixture.components.size(); ++c) {
@@ -42,28 +63,26 @@ void StateForecast::run(const ModelState& now, std::span<const double> actions, 
                     std::span(spreads_).subspan(c * size, size));
     first_state += component.shape.states;
   }
-  median_.resize(size);
-  sd_.resize(size);
-  combine(now);
+  combine(now, forecast);
 }
 
-void StateForecast::write_rows(const ModelState& now, std::span<const double> actions, int candidates,
-                               double dt) {
-  const Units& units = state_of(now.model_).units;
+void StateForecast::write_rows(const MixtureState& now, const Plans& plans) {
+  const auto& [actions, candidates, horizon, dt, bands] = plans;
+  const Units& units = now.model_->units;
   const StateSpace& ports = now.mixture_->ports;
   const std::vector<int>& delays = now.mixture_->delays;
-  const auto pace = static_cast<float>(dt == 0 ? 1 : dt / now.model_.summary().usual_dt);
-  const int horizon = rows_ - 1;
+  const auto pace = static_cast<float>(dt == 0 ? 1 : dt / units.usual_dt);
+  const int rows = horizon + 1;
   stored_.clear();
   segments_.clear();
   for (int candidate = 0; candidate < candidates; ++candidate) {
     segments_.push_back(
-        {static_cast<std::uint32_t>(candidate * (1 + rows_)), static_cast<std::uint32_t>(rows_)});
+        {static_cast<std::uint32_t>(candidate * (1 + rows)), static_cast<std::uint32_t>(rows)});
     stored_.insert(stored_.end(), ports.inputs, 0);
     stored_.push_back(static_cast<float>(opening_output(ports)));
     stored_.insert(stored_.end(), ports.outputs - 1, NAN);
     stored_.push_back(0);
-    for (int row = 0; row < rows_; ++row) {
+    for (int row = 0; row < rows; ++row) {
       auto waiting = now.vector_.end() - std::accumulate(delays.begin(), delays.end(), 0);
       for (int i = 0; i < ports.inputs; waiting += delays[i++]) {
         const int step = std::clamp(row - delays[i], 0, horizon - 1);
@@ -79,7 +98,7 @@ void StateForecast::write_rows(const ModelState& now, std::span<const double> ac
   backend_->write_rows(stored_);
 }
 
-void StateForecast::start_from(const ModelState& now, const Mixture::Component& component,
+void StateForecast::start_from(const MixtureState& now, const Mixture::Component& component,
                                std::size_t first_state) {
   const StateSpace& shape = component.shape;
   const std::size_t draws = draws_of(component);
@@ -97,28 +116,28 @@ void StateForecast::start_from(const ModelState& now, const Mixture::Component& 
   }
 }
 
-void StateForecast::combine(const ModelState& now) {
+void StateForecast::combine(const MixtureState& now, Forecast& forecast) {
   const Mixture& mixture = *now.mixture_;
-  const Units& units = state_of(now.model_).units;
-  const std::size_t size = median_.size(), count = mixture.components.size();
-  noise_.resize(place(1, 0, 0));
+  const Units& units = now.model_->units;
+  const std::size_t size = forecast.centre.size(), count = mixture.components.size();
+  const int width = forecast.outputs;
+  noise_.resize(forecast.place(1, 0, 0));
   for (int i = 0; i < std::ssize(noise_); ++i)
-    noise_[i] = mixture.noise_at(now.steps_ + i / width_, i % width_);
+    noise_[i] = mixture.noise_at(now.steps_ + i / width, i % width);
   values_.resize(count);
   variances_.resize(count);
-  by_component_.resize(outputs_.size());
   for (std::size_t i = 0; i < size; ++i) {
-    const int output = static_cast<int>(i % width_);
+    const int output = static_cast<int>(i % width);
     const std::size_t at = i - output + units.obs_of_output[output];
     for (std::size_t c = 0; c < count; ++c) {
       values_[c] = outputs_[c * size + i];
       variances_[c] = spreads_[c * size + i] / std::pow(mixture.components[c].probe, 2);
-      by_component_[c * size + at] = units.to_log(output, values_[c]);
+      forecast.values[c * size + at] = units.to_log(output, values_[c]);
     }
     const auto [middle, variance] = combine_components(values_, variances_);
-    median_[at] = units.to_log(output, middle);
-    sd_[at] = units.output_scale[output] *
-              std::sqrt(variance * mixture.variance_factor[output] + std::pow(noise_[i % noise_.size()], 2));
+    forecast.centre[at] = units.to_log(output, middle);
+    forecast.sd[at] = units.output_scale[output] * std::sqrt(variance * mixture.variance_factor[output] +
+                                                             std::pow(noise_[i % noise_.size()], 2));
   }
 }
 

@@ -8,7 +8,7 @@
 
 #include "host/use/report/figures.hpp"
 #include "host/use/report/markup.hpp"
-#include "host/use/report/simulation_findings.hpp"
+#include "host/use/report/run_charts.hpp"
 
 namespace credence::report {
 

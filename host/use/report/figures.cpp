@@ -25,7 +25,7 @@ struct Stretch {
   std::vector<double> x;
 };
 
-Stretch successive_rows(const Findings& findings) {
+Stretch successive_rows(const OneStep& findings) {
   const std::size_t count = std::min(kRowsDrawn, findings.prediction.rows);
   const std::size_t first = std::min(findings.start, findings.prediction.rows - count);
   const std::vector<double> x = counting(count, first);
@@ -34,7 +34,7 @@ Stretch successive_rows(const Findings& findings) {
 
 /// A regression's rows have no order, so they are spread evenly over the input if there is one, or the
 /// prediction.
-Stretch sorted_rows(const Findings& findings, std::size_t output) {
+Stretch sorted_rows(const OneStep& findings, std::size_t output) {
   const bool by_input = !findings.input.empty();
   const std::vector<double> keys =
       by_input ? findings.input : column_of(findings.prediction.mean, findings.prediction.outputs, output);
@@ -43,7 +43,7 @@ Stretch sorted_rows(const Findings& findings, std::size_t output) {
   std::stable_sort(order.begin(), order.end(),
                    [&](std::size_t a, std::size_t b) { return keys[a] < keys[b]; });
 
-  Stretch stretch{by_input ? findings.model.columns().inputs[0] : "rows, by their predicted mean"};
+  Stretch stretch{by_input ? findings.columns.inputs[0] : "rows, by their predicted mean"};
   const std::size_t count = std::min(kRowsDrawn, order.size());
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t rank = (2 * i + 1) * order.size() / (2 * count);
@@ -51,11 +51,6 @@ Stretch sorted_rows(const Findings& findings, std::size_t output) {
     stretch.x.push_back(by_input ? keys[order[rank]] : rank);
   }
   return stretch;
-}
-
-/// An observation's own name, or that of the reward or a target.
-std::string plain_name(const Columns& columns, std::size_t output) {
-  return output < columns.obs.size() ? columns.obs[output] : columns.outputs()[output];
 }
 
 std::vector<double> percentages(std::vector<double> shares) {
@@ -71,8 +66,12 @@ std::vector<double> column_of(const std::vector<double>& values, std::size_t out
   return column;
 }
 
-Chart prediction_chart(const Findings& findings, std::size_t output) {
-  const Columns& columns = findings.model.columns();
+std::string plain_name(const Columns& columns, std::size_t output) {
+  return output < columns.obs.size() ? columns.obs[output] : columns.outputs()[output];
+}
+
+Chart prediction_chart(const OneStep& findings, std::size_t output) {
+  const Columns& columns = findings.columns;
   const Prediction& prediction = findings.prediction;
   const Stretch stretch = columns.is_regression() ? sorted_rows(findings, output) : successive_rows(findings);
   Series total{"model and noise", Mark::band, kPaleBlue};
@@ -96,21 +95,7 @@ Chart prediction_chart(const Findings& findings, std::size_t output) {
           {total, model, mean, logged}};
 }
 
-Chart fan_chart(const Findings& findings, std::size_t output) {
-  const Fan& fan = findings.fan.value();
-  const auto of = [&](const std::vector<double>& values) {
-    return column_of(values, findings.prediction.outputs, output);
-  };
-  return {plain_name(findings.model.columns(), output),
-          fmt::format("steps from transition {}", fan.start),
-          counting(fan.horizon, 1),
-          {{"90% of draws", Mark::band, kPaleBlue, of(fan.q05), of(fan.q95)},
-           {"50%", Mark::band, kMidBlue, of(fan.q25), of(fan.q75)},
-           {"median", Mark::line, kBlue, of(fan.q50)},
-           {"logged", Mark::dots, kInk, of(findings.fan_logged)}}};
-}
-
-Chart calibration_chart(const Findings& findings) {
+Chart calibration_chart(const OneStep& findings) {
   std::vector<double> stated = counting(findings.scores.calibration.size(), 1);
   for (double& level : stated) level *= 100.0 / (stated.size() + 1);
   return {"Calibration: values inside the interval (%)",

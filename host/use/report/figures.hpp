@@ -10,14 +10,14 @@
 // What each chart shows.
 namespace credence::report {
 
-Chart prediction_chart(const Findings& findings, std::size_t output);
-/// Needs `findings.fan`.
-Chart fan_chart(const Findings& findings, std::size_t output);
-Chart calibration_chart(const Findings& findings);
+Chart prediction_chart(const OneStep& findings, std::size_t output);
+Chart calibration_chart(const OneStep& findings);
 Chart training_chart(const std::vector<CurvePoint>& curve);
 /// An agent's return in each episode.
 Chart learning_chart(std::string_view environment, const std::vector<double>& returns);
 
+/// An observation's own name, or that of the reward or a target.
+std::string plain_name(const Columns& columns, std::size_t output);
 /// One output's values, from rows × outputs.
 std::vector<double> column_of(const std::vector<double>& values, std::size_t outputs, std::size_t output);
 

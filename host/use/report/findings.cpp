@@ -3,31 +3,28 @@
 #include <credence/draws.hpp>
 
 #include <algorithm>
+#include <limits>
 
-#include "host/model/network/state.hpp"
-#include "host/use/report/logged.hpp"
+#include "host/log/episodes.hpp"
+#include "host/model/draws/network_dynamics.hpp"
+#include "host/use/score/band_scores.hpp"
 
 namespace credence::report {
 
 namespace {
 
-/// Where `rows` rows about the middle of the longest episode begin. Logs tend to start and end at rest.
-std::size_t middle_of_longest_episode(const ReplayBuffer& data, std::size_t rows) {
-  std::size_t last = 0;
-  for (std::size_t i = 0; i < data.size(); ++i) {
-    if (data[i].position > data[last].position) last = i;
-  }
-  const std::size_t length = data[last].position + 1;
-  return last + 1 - length + (length - std::min(length, rows)) / 2;
-}
+constexpr int kUsualHorizon = 50;
 
-void compare_changes(const ReplayBuffer& data, Findings& findings) {
+OneStep examine_steps(const Posterior& model, const ReplayBuffer& data, const DrawOptions& draws) {
+  OneStep findings{model.columns(), evaluate(model, data, draws),
+                   evaluate(model.linear_baseline(), data, draws), model.summary().curve,
+                   Draws(model, draws).predict(data)};
   Prediction& prediction = findings.prediction;
   for (std::size_t index = 0; index < data.size(); ++index) {
     const Row row = data[index];
     const auto change_to = [&](std::span<const double> next) {
       std::vector<double> change(row.obs.begin(), row.obs.end());
-      detail::state_of(findings.model).model.transform.follow(change, next);
+      detail::state_of(model).model.transform.follow(change, next);
       std::ranges::transform(change, row.obs, change.begin(), std::minus{});
       return change;
     };
@@ -37,21 +34,48 @@ void compare_changes(const ReplayBuffer& data, Findings& findings) {
     findings.logged.insert(findings.logged.end(), row.targets.begin(), row.targets.end());
     if (data.columns().inputs.size() == 1) findings.input.push_back(row.action[0]);
   }
+  return findings;
 }
 
 }  // namespace
 
-Findings examine(const Posterior& model, const ReplayBuffer& data, int horizon, const DrawOptions& draws) {
-  Findings findings{.model = model,
-                    .scores = evaluate(model, data, draws),
-                    .linear_scores = evaluate(model.linear_baseline(), data, draws),
-                    .prediction = Draws(model, draws).predict(data)};
-  compare_changes(data, findings);
-  if (model.columns().is_regression()) return findings;
+Findings examine(const Model& model, const Log& log, const ReplayBuffer* transitions,
+                 std::optional<int> horizon, const RunOptions& options) {
+  Findings findings{model};
+  const std::optional<Posterior> posterior = detail::one_step_model(model);
+  if (posterior && transitions != nullptr) {
+    findings.one_step = examine_steps(*posterior, *transitions, options.draws);
+  } else if (posterior && log.targets.empty() == model.columns().reward.empty()) {
+    detail::check_rows(log);
+    const ReplayBuffer pairs = detail::to_transitions(log);
+    if (!pairs.empty() && pairs.columns().time.empty() == model.columns().time.empty())
+      findings.one_step = examine_steps(*posterior, pairs, options.draws);
+  }
+  if (findings.one_step) findings.warnings = findings.one_step->scores.warnings;
+  if (findings.one_step && model.columns().is_regression()) return findings;
 
-  findings.start = middle_of_longest_episode(data, std::max<std::size_t>(horizon, kRowsDrawn));
-  findings.fan = replay(model, data, {&findings.start, 1}, horizon, draws).front();
-  findings.fan_logged = logged_outputs(model, data, findings.start, findings.fan->horizon);
+  const std::optional<Model> linear =
+      findings.one_step ? std::nullopt : detail::dynamics_of(model).linear_baseline();
+  const RunOptions warmed{options.warm_up.value_or(model.warm_up()), options.draws};
+  if (!findings.one_step) {
+    findings.free_run = model.free_run(log, warmed);
+    findings.warnings = findings.free_run->warnings;
+    if (linear) findings.linear_free_run = linear->free_run(log, warmed);
+  }
+
+  const auto longest = std::ranges::max_element(log.episodes, {}, &Log::Episode::rows);
+  const int steps = horizon.value_or(findings.one_step ? kUsualHorizon : std::numeric_limits<int>::max());
+  std::size_t start = longest->begin + *warmed.warm_up - 1;
+  if (findings.one_step) {
+    // Logs tend to start and end at rest. Each earlier episode has one row more than it has transitions.
+    const std::size_t length = longest->rows() - 1;
+    start = longest->begin + (length - std::min(length, std::max<std::size_t>(steps, kRowsDrawn))) / 2;
+    findings.one_step->start = start - (longest - log.episodes.begin());
+  }
+  findings.fan = model.replay(log, {&start, 1}, steps, warmed).front();
+  if (linear) findings.linear_fan = linear->replay(log, {&start, 1}, steps, warmed).front();
+  if (findings.one_step && findings.fan->runaway)
+    findings.warnings.push_back(detail::runaway_warning(*findings.fan, model.columns()));
   return findings;
 }
 

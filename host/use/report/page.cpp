@@ -1,97 +1,122 @@
 #include "host/use/report/page.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
-#include "host/base/options/names.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "host/base/statistics.hpp"
+#include "host/model/dynamics.hpp"
 #include "host/use/report/figures.hpp"
-#include "host/use/report/logged.hpp"
 #include "host/use/report/markup.hpp"
+#include "host/use/report/responses.hpp"
+#include "host/use/report/run_charts.hpp"
 
 namespace credence::report {
 
 namespace {
 
-std::string tiles(const Findings& findings) {
-  const Evaluation& ours = findings.scores;
-  const Evaluation& linear = findings.linear_scores;
+using PlainTable = std::vector<std::vector<std::string>>;
+
+std::string three_digits(double value) { return fmt::format("{:#.3g}", value); }
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
+std::string table_card(const PlainTable& table, std::optional<std::size_t> chosen = std::nullopt) {
+  std::string html;
+  for (std::size_t row = 0; row < table.size(); ++row) {
+    html += "<tr>";
+    for (const std::string& cell : table[row])
+      html += row == 0        ? "<th>" + escape(cell) + "</th>"
+              : row == chosen ? "<td><b>" + escape(cell) + "</b></td>"
+                              : "<td>" + escape(cell) + "</td>";
+    html += "</tr>\n";
+  }
+  return table.empty() ? "" : card("<table>\n" + html + "</table>");
+}
+
+/// All text is plain.
+std::string tile(std::string_view title, std::string_view value, std::string_view linear) {
+  return card(fmt::format("{}<b>{}</b>{}", escape(title), escape(value),
+                          linear.empty() ? "" : "linear model <em>" + escape(linear) + "</em>"));
+}
+
+/// The tiles, and then the table.
+std::pair<std::string, std::string> headlines(const OneStep& findings) {
+  const Evaluation &ours = findings.scores, &linear = findings.linear_scores;
+  const std::vector<std::string> names = findings.columns.outputs();
+  PlainTable table{{"Output", "RMSE", "RMSE, linear model", "Median model sd", "Median noise sd"}};
   std::size_t closer = 0;
-  for (std::size_t i = 0; i < ours.rmse.size(); ++i) closer += ours.rmse[i] < linear.rmse[i] ? 1 : 0;
-  return fmt::format(
-      "<div class=\"tiles\">\n{}{}{}</div>\n",
-      card(fmt::format("Log-likelihood a row<b>{:.2f}</b>linear model <em>{:.2f}</em>", ours.log_likelihood,
-                       linear.log_likelihood)),
-      card(fmt::format("90% intervals cover<b>{:.1f}%</b>linear model <em>{:.1f}%</em>",
-                       100 * ours.coverage_90, 100 * linear.coverage_90)),
-      card(fmt::format("Lower RMSE than the linear model<b>{} of {}</b>outputs", closer, ours.rmse.size())));
-}
-
-std::string warnings(const Findings& findings, const Summary& summary) {
-  std::vector<Warning> all = summary.warnings;
-  all.insert(all.end(), findings.scores.warnings.begin(), findings.scores.warnings.end());
-  if (!summary.finished) all.push_back({"unfinished", "", "this model's fit was not finished"});
-  if (findings.fan && findings.fan->runaway)
-    all.push_back({"unstable", "", describe_runaway(*findings.fan, findings.model.columns())});
-  return warning_boxes(all);
-}
-
-std::string score_table(const Findings& findings) {
-  const Prediction& prediction = findings.prediction;
-  const std::vector<std::string> names = findings.model.columns().outputs();
-  std::string rows =
-      "<tr><th>Output</th><th>RMSE</th><th>RMSE, linear model</th><th>Median model sd</th>"
-      "<th>Median noise sd</th></tr>\n";
   for (std::size_t i = 0; i < names.size(); ++i) {
-    rows +=
-        fmt::format("<tr><td>{}</td><td>{:#.3g}</td><td>{:#.3g}</td><td>{:#.3g}</td><td>{:#.3g}</td></tr>\n",
-                    escape(names[i]), findings.scores.rmse[i], findings.linear_scores.rmse[i],
-                    detail::median(column_of(prediction.model_sd, names.size(), i)),
-                    detail::median(column_of(prediction.noise_sd, names.size(), i)));
+    closer += ours.rmse[i] < linear.rmse[i] ? 1 : 0;
+    const auto middle = [&](const std::vector<double>& values) {
+      return three_digits(detail::median(column_of(values, names.size(), i)));
+    };
+    table.push_back({names[i], three_digits(ours.rmse[i]), three_digits(linear.rmse[i]),
+                     middle(findings.prediction.model_sd), middle(findings.prediction.noise_sd)});
   }
-  return card("<table>\n" + rows + "</table>");
+  return {
+      tile("Log-likelihood a row", fmt::format("{:.2f}", ours.log_likelihood),
+           fmt::format("{:.2f}", linear.log_likelihood)) +
+          tile("90% intervals cover", percent(ours.coverage_90), percent(linear.coverage_90)) +
+          card(fmt::format("Lower RMSE than the linear model<b>{} of {}</b>outputs", closer, names.size())),
+      table_card(table)};
 }
 
-std::string chart_each_output(const Findings& findings, Chart (*chart)(const Findings&, std::size_t)) {
-  return cards_of_each(findings.prediction.outputs, "outputs",
-                       [&](std::size_t i) { return card(draw(chart(findings, i))); });
-}
-
-std::string describe_fit(const ModelOptions& model, const Summary& summary) {
-  using detail::name_of;
-  const std::string shape =
-      model.hidden.empty()
-          ? "A linear model"
-          : fmt::format("Hidden layers of {} ({})", fmt::join(model.hidden, ", "), name_of(model.activation));
-  std::string text = fmt::format("{} with {} {} noise: {} weights, fitted to {} rows in {} steps", shape,
-                                 name_of(model.noise.value()), name_of(model.likelihood.value()),
-                                 summary.weights, summary.rows, summary.steps);
-  const TrainingOptions& training = summary.training;
-  if (training.estimator) text += fmt::format(" of the {} estimator", name_of(*training.estimator));
-  if (training.temperature) text += fmt::format(" at temperature {:.3g}", *training.temperature);
-  if (summary.linear_share > 0) {
-    text += fmt::format(". The linear component has {:.0f}% of the mixture", 100 * summary.linear_share);
+std::pair<std::string, std::string> headlines(const Findings& findings, const std::string& name) {
+  const FreeRunEvaluation& ours = findings.free_run.value();
+  const std::optional<FreeRunEvaluation>& linear = findings.linear_free_run;
+  const Columns& columns = findings.model.columns();
+  PlainTable table{{"Observation", "RMSE", "Width of the 90% band"}};
+  if (linear) table[0].emplace_back("RMSE, linear model");
+  for (std::size_t j = 0; j < columns.obs.size(); ++j) {
+    table.push_back({columns.obs[j], three_digits(ours.rmse[j]), three_digits(ours.width_90[j])});
+    if (linear) table.back().push_back(three_digits(linear->rmse[j]));
   }
-  return text + ".";
+  return {tile("Free-run RMSE of " + columns.obs[0], three_digits(ours.rmse[0]),
+               linear ? three_digits(linear->rmse[0]) : "") +
+              tile("90% bands cover", percent(ours.coverage_90), linear ? percent(linear->coverage_90) : "") +
+              card(fmt::format("Warm-up<b>{} rows</b>{}", ours.warm_up, escape(name))),
+          table_card(table)};
 }
 
 }  // namespace
 
-std::string render_page(const Findings& findings, const Sources& sources) {
-  const Summary summary = findings.model.summary();
-  std::string body =
-      tiles(findings) + warning_boxes(sources.warnings) + warnings(findings, summary) + score_table(findings);
-  body += section(
-      "Predictions",
-      "Bands are two standard deviations. More data would remove the model's part, but not the noise.",
-      chart_each_output(findings, prediction_chart));
-  if (findings.fan) {
-    body += section("Rollout",
-                    "The logged actions, replayed with noise. Each trajectory follows one posterior draw.",
-                    chart_each_output(findings, fan_chart));
+std::string render_page(const Findings& findings, const Log& log, const RunOptions& options,
+                        const Sources& sources) {
+  detail::Description description = detail::dynamics_of(findings.model).describe();
+  if (!description.finished)
+    description.warnings.push_back({"unfinished", "", "this model's training was not finished"});
+  std::erase_if(description.warnings,
+                [&](const Warning& warning) { return std::ranges::count(sources.warnings, warning) > 0; });
+  const std::optional<OneStep>& one_step = findings.one_step;
+  const auto [tiles, table] = one_step ? headlines(*one_step) : headlines(findings, description.name);
+  std::string body = "<div class=\"tiles\">\n" + tiles + "</div>\n" + warning_boxes(sources.warnings) +
+                     warning_boxes(description.warnings) + warning_boxes(findings.warnings) + table;
+  if (one_step) {
+    body += section(
+        "Predictions",
+        "Bands are two standard deviations. More data would remove the model's part, but not the noise.",
+        cards_of_each(one_step->prediction.outputs, "outputs",
+                      [&](std::size_t i) { return card(draw(prediction_chart(*one_step, i))); }));
   }
-  body += section("Calibration and training", describe_fit(findings.model.model(), summary),
-                  card(draw(calibration_chart(findings))) + card(draw(training_chart(summary.curve))));
-  return document(sources, findings.scores.rows, body);
+  if (findings.fan)
+    body += run_sections(findings, log) +
+            response_section(findings.model, log, smooth_stride(*findings.fan, 0), options.draws);
+  if (one_step) {
+    body +=
+        section("Calibration and training", "An interval of any width should hold that share of the values.",
+                card(draw(calibration_chart(*one_step))) + card(draw(training_chart(one_step->curve))));
+  }
+  for (const detail::Description::Section& part : description.sections)
+    body += fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}", escape(part.title), escape(part.lead),
+                        table_card(part.table, part.chosen));
+  return document(sources, one_step ? one_step->scores.rows : findings.free_run.value().rows, body);
 }
 
 }  // namespace credence::report
+
+std::vector<credence::Warning> credence::Model::report(const std::filesystem::path& path, const Log& log,
+                                                       const RunOptions& options) const {
+  const report::Findings findings = report::examine(*this, log, nullptr, std::nullopt, options);
+  const std::filesystem::path source = "the data that it was given";
+  detail::write_file(path, render_page(findings, log, options, {path.stem(), {&source, 1}}));
+  return findings.warnings;
+}

@@ -4,11 +4,11 @@
 
 #include "host/use/report/findings.hpp"
 #include "host/use/report/layout.hpp"
-#include "host/use/report/simulation_findings.hpp"
 
 namespace credence::report {
 
-std::string render_page(const Findings& findings, const Sources& sources);
-std::string render_page(const SimulationFindings& findings, const Sources& sources);
+/// `log` and `options` are those that were examined.
+std::string render_page(const Findings& findings, const Log& log, const RunOptions& options,
+                        const Sources& sources);
 
 }  // namespace credence::report

@@ -5,7 +5,6 @@
 
 #include "host/base/statistics.hpp"
 #include "host/base/turns.hpp"
-#include "host/log/history.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::detail {
@@ -14,13 +13,25 @@ namespace {
 
 /// A value has run away once it lies outside its range by this many times the range.
 constexpr double kRunawayRanges = 10;
-constexpr std::size_t kMostStarts = 4096;
 
 }  // namespace
 
-void OutputRanges::include(std::size_t output, double value) {
-  ranges_[output].least = std::fmin(ranges_[output].least, value);
-  ranges_[output].most = std::fmax(ranges_[output].most, value);
+OutputRanges::OutputRanges(const Signature& signature, const Log& log)
+    : ranges_(signature.columns.outputs().size()) {
+  for (std::size_t j = 0; j < ranges_.size(); ++j) {
+    auto& [least, most, radian] = ranges_[j];
+    radian = signature.radian(j);
+    if (j < log.obs.size() + log.targets.size()) {
+      for (const double value : j < log.obs.size() ? log.obs[j] : log.targets[j - log.obs.size()])
+        least = std::fmin(least, value), most = std::fmax(most, value);
+    }
+    const double lacking = (signature.least_ranges.empty() ? 0 : signature.least_ranges[j]) - (most - least);
+    if (least > most || (least == most && lacking == 0)) {
+      least = -HUGE_VAL, most = HUGE_VAL;  // nothing tells how far is too far
+    } else if (lacking > 0) {
+      least -= lacking / 2, most += lacking / 2;
+    }
+  }
 }
 
 bool OutputRanges::is_far_out(std::size_t output, double value) const {
@@ -40,26 +51,29 @@ std::optional<Runaway> first_runaway(const Fan& fan, const OutputRanges& ranges)
   return std::nullopt;
 }
 
-std::vector<std::size_t> spread_starts(std::span<const std::size_t> starts) {
-  std::vector<std::size_t> some(std::min(starts.size(), kMostStarts));
-  for (std::size_t i = 0; i < some.size(); ++i) some[i] = starts[spread_row(i, some.size(), starts.size())];
-  return some;
+Warning runaway_warning(const Fan& fan, const Columns& columns) {
+  const Runaway& runaway = fan.runaway.value();
+  const std::string output = columns.outputs()[runaway.output];
+  return {"unstable", output,
+          fmt::format("the rollout from {} runs away: at step {}, the mean or the 90% band of '{}' lies far "
+                      "outside the logged range, and says nothing of the system from there on",
+                      fan.start, runaway.step, output)};
 }
 
 BandScores::BandScores(OutputRanges ranges, std::vector<std::string> names)
     : ranges_(std::move(ranges)), names_(std::move(names)), outputs_(names_.size()) {}
 
-void BandScores::add(std::size_t output, std::size_t step, double logged, const Band& band) {
+void BandScores::add(std::size_t output, std::size_t step, double logged, const Quantiles& band) {
   if (std::isnan(logged)) return;
   Output& sums = outputs_[output];
-  if (ranges_.radian(output) > 0) logged = nearest_turn(logged, band.median, ranges_.radian(output));
-  sums.squares += std::pow(logged - band.median, 2);
+  if (ranges_.radian(output) > 0) logged = nearest_turn(logged, band.q50, ranges_.radian(output));
+  sums.squares += std::pow(logged - band.q50, 2);
   sums.widths.push_back(
-      static_cast<float>(std::fmin(band.high - band.low, std::numeric_limits<float>::max())));
-  if (ranges_.is_far_out(output, band.low) || ranges_.is_far_out(output, band.high)) {
+      static_cast<float>(std::fmin(band.q95 - band.q05, std::numeric_limits<float>::max())));
+  if (ranges_.is_far_out(output, band.q05) || ranges_.is_far_out(output, band.q95)) {
     ++sums.runaways;
     sums.first_runaway = std::min(sums.first_runaway, step);
-  } else if (band.low <= logged && logged <= band.high) {
+  } else if (band.q05 <= logged && logged <= band.q95) {
     ++covered_;
   }
 }

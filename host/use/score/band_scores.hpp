@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/evaluate.hpp>
+#include <credence/scores.hpp>
 
 #include <cstddef>
 #include <limits>
@@ -9,26 +9,18 @@
 #include <string>
 #include <vector>
 
-// Scores of many-step predictions, for either kind of model.
-namespace credence::detail {
+#include "host/model/dynamics.hpp"
 
-/// A central 90% interval.
-struct Band {
-  double low, median, high;
-};
+// Scores of many-step predictions.
+namespace credence::detail {
 
 /// Where each output has been seen, and so where a simulation of it has run away.
 class OutputRanges {
  public:
-  explicit OutputRanges(std::ptrdiff_t outputs) : ranges_(outputs) {}
-
-  /// NaN is left out.
-  void include(std::size_t output, double value);
-  /// An angle may run on for ever, and is compared the short way round. `radian` is a radian in its unit.
-  void set_angle(std::size_t output, double radian) { ranges_[output].radian = radian; }
+  OutputRanges(const Signature& signature, const Log& log);
 
   [[nodiscard]] std::size_t size() const { return ranges_.size(); }
-  /// 0 for what is not an angle.
+  /// 0 for what is not an angle. One that is may run on for ever, and is compared the short way round.
   [[nodiscard]] double radian(std::size_t output) const { return ranges_[output].radian; }
   [[nodiscard]] bool is_far_out(std::size_t output, double value) const;
 
@@ -45,8 +37,8 @@ class OutputRanges {
 /// The first step at which the fan's mean or its 90% band is far out.
 std::optional<Runaway> first_runaway(const Fan& fan, const OutputRanges& ranges);
 
-/// At most 4,096 of the starts, spread evenly over them.
-std::vector<std::size_t> spread_starts(std::span<const std::size_t> starts);
+/// About a fan that has run away.
+Warning runaway_warning(const Fan& fan, const Columns& columns);
 
 /// Compares bands with what was logged. A band that has run away does not count as covering anything.
 class BandScores {
@@ -54,7 +46,7 @@ class BandScores {
   BandScores(OutputRanges ranges, std::vector<std::string> names);
 
   /// `step` counts from 0. A logged value of NaN is not scored.
-  void add(std::size_t output, std::size_t step, double logged, const Band& band);
+  void add(std::size_t output, std::size_t step, double logged, const Quantiles& band);
 
   // Each throws InputError if nothing was scored.
   [[nodiscard]] FreeRunEvaluation of_free_run(int warm_up, std::size_t rows);

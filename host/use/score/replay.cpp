@@ -1,215 +1,230 @@
-// Many-step predictions under the logged actions, and their scores.
-#include <credence/draws.hpp>
+// Many-step predictions under a log's actions, and their scores.
 #include <credence/evaluate.hpp>
+#include <credence/limits.hpp>
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "host/model/draws/questions.hpp"
-#include "host/model/network/state.hpp"
+#include "host/base/turns.hpp"
+#include "host/log/columns.hpp"
+#include "host/log/episodes.hpp"
+#include "host/log/history.hpp"
 #include "host/use/score/band_scores.hpp"
-#include "host/use/score/logged_rollout.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
 
 namespace {
 
-constexpr std::size_t kChunkTrajectoryValues = 1 << 23;
+using detail::Quantiles;
+using detail::Replay;
+using detail::require;
 
-/// Rolls the draws out from rows of a log, a chunk of starts at a time.
+/// A model and a log of its columns.
 class Replayer {
  public:
-  Replayer(const Posterior& posterior, const ReplayBuffer& data, int horizon, const DrawOptions& options)
-      : model_(detail::state_of(posterior).model),
-        data_(data),
-        horizon_(horizon),
-        draws_(posterior, options) {
-    detail::require(!model_.columns.is_regression(),
-                    "a horizon needs a model of transitions, and this is a regression");
-    detail::require_range("the horizon", horizon, 1, limits::kHorizon);
+  Replayer(const Model& model, const Log& given, const RunOptions& options)
+      : signature(detail::dynamics_of(model).signature()),
+        log(checked(given)),
+        warm_up(options.warm_up.value_or(signature.warm_up)),
+        ranges(signature, log),
+        dynamics_(detail::dynamics_of(model)),
+        options_(options) {
+    detail::require_range("the warm-up", options.warm_up.value_or(1), 1, limits::kRows);
+    for (const std::string& name : signature.quaternion)
+      quaternions_.push_back(std::ranges::find(signature.columns.obs, name) - signature.columns.obs.begin());
   }
 
-  /// Calls `read(index, candidate, steps)` for each of `starts`, while `sorted` can answer for that
-  /// candidate.
-  void for_each(std::span<const std::size_t> starts, const FractionCallback& progress, const auto& read) {
-    const std::size_t each = static_cast<std::size_t>(draws_.size()) * horizon_ * model_.network.outputs;
-    const std::size_t chunk = std::max<std::size_t>(1, kChunkTrajectoryValues / each);
-    for (std::size_t first = 0; first < starts.size(); first += chunk) {
-      const detail::LoggedRollout logged(
-          model_, data_, starts.subspan(first, std::min(chunk, starts.size() - first)), horizon_);
-      draws_.rollout(logged.rollout(/*noise=*/true), trajectories_);
-      for (int c = 0; c < trajectories_.candidates(); ++c) read(first + c, c, logged.length(c));
-      if (progress) progress(std::min(1.0, 1.0 * (first + chunk) / starts.size()));
+  /// From the last row that is read, with as much of a warm-up as its episode has.
+  [[nodiscard]] Replay run_from(std::size_t start, std::size_t steps) const {
+    const Log::Episode& episode = detail::episode_at(log, start);
+    const std::size_t rows = std::min(warm_up, start + 1 - episode.begin);
+    return {start + 1 - rows, rows, std::min(steps, episode.end - 1 - start)};
+  }
+
+  [[nodiscard]] std::vector<Replay> whole_episodes() const {
+    std::vector<Replay> runs;
+    for (const Log::Episode& episode : log.episodes) {
+      if (episode.rows() > warm_up) runs.push_back({episode.begin, warm_up, episode.rows() - warm_up});
     }
+    require(!runs.empty(), "no episode is longer than the model's warm-up of {} rows", warm_up);
+    return runs;
   }
 
-  /// One output at one step under every draw, in rising order.
-  std::span<const double> sorted(int candidate, int step, int output) {
-    values_.resize(draws_.size());
-    for (int d = 0; d < draws_.size(); ++d) values_[d] = last_finite(d, candidate, step, output);
-    std::ranges::sort(values_);
-    return values_;
+  /// Calls `visit(run, step, outputs, logged)`. A logged quaternion has the sign that is nearer to the
+  /// median.
+  void run(std::span<const Replay> runs, bool last_only, const auto& visit) const {
+    std::vector<double> logged(ranges.size());
+    const auto compare = [&](std::size_t index, std::size_t step, std::span<const Quantiles> outputs) {
+      const std::size_t row = runs[index].row(step), width = log.obs.size();
+      // A reward is logged with the action that earned it.
+      for (std::size_t j = 0; j < logged.size(); ++j)
+        logged[j] = j < width ? log.obs[j][row] : log.targets.empty() ? NAN : log.targets[j - width][row - 1];
+      for (auto parts = std::span(quaternions_); !parts.empty(); parts = parts.subspan(4)) {
+        double overlap = 0;
+        for (const std::size_t j : parts.first(4)) overlap += logged[j] * outputs[j].q50;
+        for (const std::size_t j : parts.first(4)) logged[j] *= overlap < 0 ? -1 : 1;
+      }
+      visit(index, step, outputs, std::span<const double>(logged));
+      if (options_.progress && step + 1 == runs[index].steps)
+        options_.progress(1.0 * (index + 1) / runs.size());
+    };
+    if (!runs.empty()) dynamics_.replay({log, runs, last_only, compare}, options_.draws);
   }
+
+  [[nodiscard]] detail::BandScores score(std::span<const Replay> runs, bool last_only) const {
+    detail::BandScores scores(ranges, signature.columns.outputs());
+    run(runs, last_only, [&](std::size_t /*run*/, std::size_t step, auto outputs, auto logged) {
+      for (std::size_t j = 0; j < outputs.size(); ++j) scores.add(j, step, logged[j], outputs[j]);
+    });
+    return scores;
+  }
+
+  /// One for each run, whose steps may be 0.
+  [[nodiscard]] std::vector<Fan> fans(std::span<const Replay> runs) const {
+    std::vector<Fan> all;
+    std::vector<Replay> taken;
+    std::vector<std::size_t> fan_of;
+    for (const Replay& each : runs) {
+      if (each.steps > 0) taken.push_back(each), fan_of.push_back(all.size());
+      all.push_back({.start = each.row(0) - 1, .horizon = static_cast<int>(each.steps)});
+    }
+    run(taken, false, [&](std::size_t index, std::size_t /*step*/, auto outputs, auto logged) {
+      Fan& fan = all[fan_of[index]];
+      for (const auto& [mean, q05, q25, q50, q75, q95] : outputs) {
+        fan.mean.push_back(mean), fan.q05.push_back(q05), fan.q25.push_back(q25);
+        fan.q50.push_back(q50), fan.q75.push_back(q75), fan.q95.push_back(q95);
+      }
+      fan.logged.insert(fan.logged.end(), logged.begin(), logged.end());
+    });
+    for (const std::size_t index : fan_of) {
+      for (std::size_t j = 0; j < log.obs.size(); ++j) {
+        if (ranges.radian(j) > 0) unwrap(j, all[index]);
+      }
+      all[index].runaway = detail::first_runaway(all[index], ranges);
+    }
+    return all;
+  }
+
+  const detail::Signature& signature;
+  const Log log;
+  const std::size_t warm_up;
+  const detail::OutputRanges ranges;
 
  private:
-  /// An unstable draw overflows in the end. It then stays at its last value, far out on its own side of the
-  /// rest.
-  [[nodiscard]] double last_finite(int draw, int candidate, int step, int output) const {
-    const auto at = [&](int index) { return trajectories_(draw, candidate, index, output); };
-    if (std::isfinite(at(step))) return at(step);
-    if (!std::isfinite(at(0)))
-      throw Error("a prediction overflows: its start is too far from the training data");
-    int finite = 0;
-    for (int lost = step; lost - finite > 1;) {
-      const int middle = (finite + lost) / 2;
-      (std::isfinite(at(middle)) ? finite : lost) = middle;
-    }
-    return at(finite);
+  [[nodiscard]] Log checked(Log given) const {
+    const Columns& columns = signature.columns;
+    require(!columns.is_regression(),
+            "a run over several steps needs a model of transitions, and this is a regression");
+    require(given.obs.size() == columns.obs.size() && given.action.size() == columns.action.size(),
+            "the data has {} observations and {} actions, but the model has {} and {}", given.obs.size(),
+            given.action.size(), columns.obs.size(), columns.action.size());
+    detail::check_rows(given);
+    if (columns.reward.empty()) given.targets.clear();
+    detail::hold_actions(given);
+    given.columns = columns;
+    return given;
   }
 
-  const detail::NetworkModel& model_;
-  const ReplayBuffer& data_;
-  int horizon_;
-  Draws draws_;
-  Trajectories trajectories_;
-  std::vector<double> values_;
+  /// Moves an angle by whole turns, so that the fan and the log both go on from its last logged value.
+  void unwrap(std::size_t obs, Fan& fan) const {
+    std::size_t row = fan.start;
+    while (row > detail::episode_at(log, fan.start).begin && std::isnan(log.obs[obs][row])) --row;
+    const double radian = ranges.radian(obs);
+    double last = std::isnan(log.obs[obs][row]) ? fan.q50[obs] : log.obs[obs][row];
+    const double turns = detail::nearest_turn(fan.q50[obs], last, radian) - fan.q50[obs];
+    for (std::size_t i = obs; i < fan.q50.size(); i += ranges.size()) {
+      for (std::vector<double>* values : {&fan.mean, &fan.q05, &fan.q25, &fan.q50, &fan.q75, &fan.q95})
+        (*values)[i] += turns;
+      if (!std::isnan(fan.logged[i]))
+        last = fan.logged[i] = detail::nearest_turn(fan.logged[i], last, radian);
+    }
+  }
+
+  const detail::Dynamics& dynamics_;
+  const RunOptions& options_;
+  std::vector<std::size_t> quaternions_;
 };
-
-/// The k-th of n sorted values stands at (k + 1) / (n + 1), so an interval covers a further value at its
-/// stated rate.
-double quantile_of(std::span<const double> sorted, double level) {
-  const auto count = static_cast<double>(sorted.size());
-  const double place = std::clamp(level * (count + 1) - 1, 0.0, count - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
-                   place - static_cast<double>(below));
-}
-
-double mean_of(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
-
-std::vector<std::size_t> starts_with_room(const ReplayBuffer& data, int horizon) {
-  std::vector<std::size_t> all;
-  for (std::size_t last = 0; last < data.size(); ++last) {
-    if (data[last].position + 1 >= static_cast<std::size_t>(horizon)) all.push_back(last + 1 - horizon);
-  }
-  detail::require(!all.empty(), "no episode has {} steps: use a shorter horizon", horizon);
-  return detail::spread_starts(all);
-}
-
-double logged_output(const Row& row, std::size_t output) {
-  return output < row.next_obs.size() ? row.next_obs[output] : row.targets[output - row.next_obs.size()];
-}
-
-detail::OutputRanges ranges_of(const detail::Transform& transform, const ReplayBuffer& data) {
-  // A log that hardly moves still leaves room for a few of the model's usual steps.
-  constexpr double kLeastSteps = 5;
-  detail::OutputRanges ranges(transform.outputs());
-  for (int j = 0; j < transform.outputs(); ++j) {
-    if (j < transform.obs() && transform.is_angle(j)) ranges.set_angle(j, 1 / transform.radians(j));
-    for (std::size_t row = 0; row < data.size(); ++row) {
-      // Rows that are only replayed need not have the model's reward.
-      const bool logged = j < transform.obs() || !data[row].targets.empty();
-      const double value = logged ? logged_output(data[row], j) : transform.standardiser.target_shift[j];
-      for (const double steps : {-kLeastSteps, kLeastSteps})
-        ranges.include(j, value + steps * transform.unit(j, 0));
-    }
-  }
-  return ranges;
-}
-
-/// Scores one step of one candidate by its median: over many steps a few draws can be unstable, and one of
-/// them would rule a mean.
-void score_step(const detail::Transform& transform, Replayer& replayer, int candidate, int step,
-                const Row& row, detail::BandScores& scores) {
-  std::vector<detail::Band> bands;
-  std::vector<double> medians;
-  for (int j = 0; j < transform.outputs(); ++j) {
-    const std::span<const double> sorted = replayer.sorted(candidate, step, j);
-    medians.push_back(quantile_of(sorted, 0.5));
-    bands.push_back({quantile_of(sorted, 0.05), medians.back(), quantile_of(sorted, 0.95)});
-  }
-  for (int j = 0; j < transform.outputs(); ++j) {
-    scores.add(j, step,
-               j < transform.obs() ? transform.aligned(j, row.next_obs, medians) : logged_output(row, j),
-               bands[j]);
-  }
-}
 
 }  // namespace
 
-std::vector<Fan> replay(const Posterior& posterior, const ReplayBuffer& data,
-                        std::span<const std::size_t> starts, int horizon, const DrawOptions& options) {
-  const detail::NetworkModel& model = detail::state_of(posterior).model;
-  detail::check_data(model, data, false);
-  for (const std::size_t start : starts) {
-    detail::require(start < data.size(), "the start is row {}, but the data has {} rows", start, data.size());
-  }
-  Replayer replayer(posterior, data, horizon, options);
-  const detail::OutputRanges ranges = ranges_of(model.transform, data);
-  std::vector<Fan> fans;
-  replayer.for_each(starts, {}, [&](std::size_t index, int candidate, int steps) {
-    Fan& fan = fans.emplace_back(Fan{.start = starts[index], .horizon = steps});
-    for (int step = 0; step < steps; ++step) {
-      for (int j = 0; j < model.network.outputs; ++j) {
-        const auto values = replayer.sorted(candidate, step, j);
-        fan.mean.push_back(mean_of(values));
-        fan.q05.push_back(quantile_of(values, 0.05));
-        fan.q25.push_back(quantile_of(values, 0.25));
-        fan.q50.push_back(quantile_of(values, 0.5));
-        fan.q75.push_back(quantile_of(values, 0.75));
-        fan.q95.push_back(quantile_of(values, 0.95));
-      }
+Simulation Model::simulate(const Log& log, const RunOptions& options) const {
+  const Replayer replayer(*this, log, options);
+  const std::size_t width = log.obs.size(), outputs = replayer.ranges.size();
+  const std::vector<double> unknown(log.rows() * width, NAN);
+  Simulation simulation{unknown, unknown, unknown};
+  for (const Fan& fan : replayer.fans(replayer.whole_episodes())) {
+    for (std::size_t i = 0; i < fan.horizon * width; ++i) {
+      const std::size_t from = i / width * outputs + i % width, to = (fan.start + 1) * width + i;
+      simulation.median[to] = fan.q50[from], simulation.q05[to] = fan.q05[from],
+      simulation.q95[to] = fan.q95[from];
     }
-    fan.runaway = detail::first_runaway(fan, ranges);
-  });
-  return fans;
+    if (fan.runaway && simulation.warnings.empty())
+      simulation.warnings.push_back(detail::runaway_warning(fan, columns()));
+  }
+  return simulation;
 }
 
-HorizonEvaluation evaluate_horizon(const Posterior& posterior, const ReplayBuffer& data, int horizon,
-                                   const DrawOptions& options, const FractionCallback& progress) {
-  const detail::NetworkModel& model = detail::state_of(posterior).model;
-  detail::check_data(model, data, true);
-  Replayer replayer(posterior, data, horizon, options);
-  const std::vector<std::size_t> starts = starts_with_room(data, horizon);
-  detail::BandScores scores(ranges_of(model.transform, data), model.columns.outputs());
-  replayer.for_each(starts, progress, [&](std::size_t index, int candidate, int steps) {
-    score_step(model.transform, replayer, candidate, steps - 1, data[starts[index] + steps - 1], scores);
-  });
-  return scores.of_horizon(starts.size());
+FreeRunEvaluation Model::free_run(const Log& log, const RunOptions& options) const {
+  const Replayer replayer(*this, log, options);
+  const std::vector<Replay> runs = replayer.whole_episodes();
+  std::size_t rows = 0;
+  for (const Replay& run : runs) rows += run.steps;
+  return replayer.score(runs, /*last_only=*/false).of_free_run(static_cast<int>(replayer.warm_up), rows);
 }
 
-FreeRunEvaluation evaluate_free_run(const Posterior& posterior, const ReplayBuffer& data,
-                                    const DrawOptions& options, const FractionCallback& progress) {
-  const detail::NetworkModel& model = detail::state_of(posterior).model;
-  detail::require(!model.columns.is_regression(),
-                  "a free run needs a model of transitions, and this is a regression");
-  detail::check_data(model, data, true);
-  const std::size_t history = std::min(model.transform.history(), limits::kWarmUp - 1);
+HorizonEvaluation Model::evaluate_horizon(const Log& log, int horizon, const RunOptions& options) const {
+  constexpr std::size_t kMostStarts = 4096;
+  detail::require_range("the horizon", horizon, 1, limits::kHorizon);
+  const Replayer replayer(*this, log, options);
+  const std::size_t least_warm_up =
+      replayer.signature.short_warm_ups && !options.warm_up ? 1 : replayer.warm_up;
   std::vector<std::size_t> starts;
-  std::size_t longest = 0, rows = 0;
-  for (std::size_t row = 0; row < data.size(); ++row) {
-    const std::size_t position = data[row].position;
-    if (position < history) continue;
-    if (position == history) starts.push_back(row);
-    longest = std::max(longest, position + 1 - history);
-    ++rows;
-  }
-  detail::require(rows > 0, "no episode is longer than the model's warm-up of {} rows", history + 1);
-  detail::require(longest <= limits::kHorizon,
-                  "an episode has {} steps, but a model from fit can run free for {} at most", longest,
-                  limits::kHorizon);
-  Replayer replayer(posterior, data, static_cast<int>(longest), options);
-  detail::BandScores scores(ranges_of(model.transform, data), model.columns.outputs());
-  replayer.for_each(starts, progress, [&](std::size_t index, int candidate, int steps) {
-    for (int step = 0; step < steps; ++step) {
-      score_step(model.transform, replayer, candidate, step, data[starts[index] + step], scores);
+  for (const Log::Episode& episode : log.episodes) {
+    std::size_t first = episode.begin + least_warm_up - 1;
+    // No run starts before a slow sensor's first sample.
+    for (const Signal& signal : log.obs) {
+      std::size_t row = episode.begin;
+      while (row < episode.end && std::isnan(signal[row])) ++row;
+      if (row < episode.end) first = std::max(first, row);
     }
-  });
-  return scores.of_free_run(static_cast<int>(history) + 1, rows);
+    for (std::size_t row = first; row + horizon < episode.end; ++row) starts.push_back(row);
+  }
+  require(!starts.empty(), "no episode has {} steps after a warm-up of {} rows: use a shorter horizon",
+          horizon, least_warm_up);
+  std::vector<Replay> runs(std::min(starts.size(), kMostStarts));
+  for (std::size_t i = 0; i < runs.size(); ++i)
+    runs[i] = replayer.run_from(starts[detail::spread_row(i, runs.size(), starts.size())], horizon);
+  return replayer.score(runs, /*last_only=*/true).of_horizon(runs.size());
+}
+
+std::vector<Fan> Model::replay(const Log& log, std::span<const std::size_t> starts, int horizon,
+                               const RunOptions& options) const {
+  detail::require_positive("the horizon", horizon);
+  const Replayer replayer(*this, log, options);
+  std::vector<Replay> runs;
+  for (const std::size_t start : starts) {
+    require(start < log.rows(), "the start is row {}, but the log has {} rows", start, log.rows());
+    runs.push_back(replayer.run_from(start, horizon));
+  }
+  return replayer.fans(runs);
+}
+
+std::vector<Fan> replay(const Model& model, const ReplayBuffer& data, std::span<const std::size_t> starts,
+                        int horizon, const DrawOptions& options, std::optional<int> warm_up) {
+  const Log log = to_log(data);
+  // Each episode of the log has one row more than it has transitions.
+  std::vector<std::size_t> row_of, rows;
+  for (const Log::Episode& episode : log.episodes) {
+    for (std::size_t row = episode.begin; row + 1 < episode.end; ++row) row_of.push_back(row);
+  }
+  for (const std::size_t start : starts) {
+    require(start < data.size(), "the start is row {}, but the data has {} rows", start, data.size());
+    rows.push_back(data.columns().is_regression() ? start : row_of[start]);
+  }
+  std::vector<Fan> fans = model.replay(log, rows, horizon, {warm_up, options});
+  for (std::size_t i = 0; i < fans.size(); ++i) fans[i].start = starts[i];
+  return fans;
 }
 
 }  // namespace credence

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "host/model/state_space/state_forecast.hpp"
+#include "host/model/dynamics.hpp"
 #include "tests/allocations/counter.hpp"
 #include "tests/host/learn/identify/made_models.hpp"
 #include "tests/host/learn/identify/plants.hpp"
@@ -113,16 +113,17 @@ TEST(StateForecast, GivesWhatSteppingTheStateDoes) {
     now.step(normals(2));
     constexpr int kCandidates = 5, kHorizon = 6;
     const std::vector<double> actions = normals(2 * kCandidates * kHorizon);
-    detail::StateForecast forecast;
-    forecast.run(now, actions, kCandidates, kHorizon, 0.07);
+    detail::Forecast forecast;
+    detail::forecast_from(now, {actions, kCandidates, kHorizon, 0.07}, forecast);
     for (int c = 0; c < kCandidates; ++c) {
       ModelState stepped = now;
       for (int row = 0; row <= kHorizon; ++row) {
         const auto obs = stepped.step(
             std::span(actions).subspan(2 * (c * kHorizon + std::min(row, kHorizon - 1)), 2), 0.07);
         for (int j = 0; j < 2; ++j) {
-          EXPECT_NEAR(forecast.median(c, row, j), obs[j], 1e-5);
-          EXPECT_NEAR(forecast.sd(c, row, j), std::hypot(stepped.model_sd()[j], stepped.noise_sd()[j]), 1e-4);
+          EXPECT_NEAR(forecast.centre[forecast.place(c, row, j)], obs[j], 1e-5);
+          EXPECT_NEAR(forecast.sd[forecast.place(c, row, j)],
+                      std::hypot(stepped.model_sd()[j], stepped.noise_sd()[j]), 1e-4);
         }
       }
     }

@@ -1,3 +1,5 @@
+#include "host/cli/run.hpp"
+
 #include <csignal>
 #include <new>
 
@@ -31,15 +33,17 @@ ExitStatus fail(ExitStatus status, std::string_view cause) {
 
 }  // namespace
 
-}  // namespace credence::cli
+SimulatorLoader& simulator_loader() {
+  static SimulatorLoader loader;
+  return loader;
+}
 
-int main(int argc, char** argv) {
-  using namespace credence::cli;
+int run(const std::vector<std::string>& arguments, SimulatorLoader loader) {
+  simulator_loader() = std::move(loader);
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then reported as a full disk is
   try {
-    const std::vector<std::string> arguments(argv + 1, argv + argc);
     return run_on_ranks(arguments, [&] { return run_command(arguments); });
-  } catch (const credence::InputError& error) {
+  } catch (const InputError& error) {
     return fail(kBadInput, error.what());
   } catch (const std::bad_alloc&) {
     return fail(kFailed, "out of memory");
@@ -47,3 +51,5 @@ int main(int argc, char** argv) {
     return fail(kFailed, error.what());
   }
 }
+
+}  // namespace credence::cli

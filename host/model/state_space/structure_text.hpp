@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <string>
 
-namespace credence::report {
+namespace credence::detail {
 
 /// Such as "2 states (1 integrating), 8 hidden units".
 inline std::string describe_structure(const ModelStructure& structure) {
@@ -26,4 +26,4 @@ inline std::string describe_structure(const ModelStructure& structure) {
   return text;
 }
 
-}  // namespace credence::report
+}  // namespace credence::detail

@@ -1,0 +1,180 @@
+#include <credence/limits.hpp>
+#include <credence/model.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/log/columns.hpp"
+#include "host/model/dynamics.hpp"
+#include "kernels/common/require.hpp"
+
+namespace credence {
+
+namespace {
+
+using detail::require;
+
+const detail::Signature& signature_with_state(const Model& model) {
+  require(!model.columns().is_regression(),
+          "a regression has no state: it needs a model of rows in order of time");
+  return detail::dynamics_of(model).signature();
+}
+
+void check_step(const Model& model, std::span<const double> action, double dt) {
+  detail::check_action(model.columns(), action);
+  if (dt == 0) return;
+  require(detail::dynamics_of(model).signature().usual_dt > 0,
+          "dt needs a model that was learned with a clock");
+  detail::require_positive("dt", dt);
+}
+
+void check_measured(std::span<const double> obs) {
+  require(std::ranges::none_of(obs, [](double value) { return std::isinf(value); }),
+          "an observation is infinite; a missing one is NaN");
+}
+
+}  // namespace
+
+/// All but the kind's own state: the model, what it last expected, and its latest rows.
+struct ModelState::Impl {
+  Impl(Model of, const detail::Signature& signature)
+      : model(std::move(of)),
+        width(signature.columns.obs.size()),
+        inputs(signature.columns.action.size()),
+        dt(std::max(signature.warm_up + signature.delay, limits::kWarmUp)),
+        obs(dt.size() * width),
+        actions(dt.size() * inputs) {}
+
+  /// No observations stand for a row in which none was measured.
+  void remember(std::span<const double> row_obs, std::span<const double> action, double step) {
+    if (rows == dt.size()) {
+      std::shift_left(obs.begin(), obs.end(), width);
+      std::shift_left(actions.begin(), actions.end(), inputs);
+      std::shift_left(dt.begin(), dt.end(), 1);
+      --rows;
+    }
+    std::fill_n(obs.begin() + rows * width, width, NAN);
+    std::ranges::copy(row_obs, obs.begin() + rows * width);
+    std::ranges::copy(action, actions.begin() + rows * inputs);
+    dt[rows++] = step;
+  }
+
+  [[nodiscard]] detail::LoggedRows recent() const {
+    return {std::span(obs).first(rows * width), std::span(actions).first(rows * inputs),
+            std::span(dt).first(rows)};
+  }
+
+  Model model;
+  std::size_t width, inputs, rows = 0;
+  std::vector<double> dt, obs, actions;
+  detail::Expectation expected;
+};
+
+ModelState::ModelState(Model model, const DrawOptions& draws) {
+  detail::require_range("the number of draws", draws.count, 0, limits::kParticles);
+  const detail::Signature& signature = signature_with_state(model);
+  impl_ = std::make_unique<Impl>(std::move(model), signature);
+  state_ = detail::dynamics_of(impl_->model).state(draws);
+  impl_->expected = {impl_->width, static_cast<std::size_t>(state_->draws())};
+}
+
+ModelState::ModelState(const ModelState& other)
+    : impl_(std::make_unique<Impl>(*other.impl_)), state_(other.state_->clone()) {}
+
+ModelState& ModelState::operator=(const ModelState& other) {
+  if (this == &other) return *this;
+  if (&detail::dynamics_of(model()) == &detail::dynamics_of(other.model())) {
+    state_->assign(*other.state_);
+  } else {
+    state_ = other.state_->clone();
+  }
+  *impl_ = *other.impl_;
+  return *this;
+}
+
+ModelState::~ModelState() = default;
+
+void ModelState::estimate(std::span<const double> obs, std::span<const double> actions,
+                          std::span<const double> dt) {
+  Impl& self = *impl_;
+  const std::size_t rows = obs.size() / self.width;
+  require(rows > 0 && obs.size() == rows * self.width && actions.size() == rows * self.inputs,
+          "an estimate needs rows of {} observations and {} actions, and was given {} and {} values",
+          self.width, self.inputs, obs.size(), actions.size());
+  require(dt.size() <= 1 || dt.size() == rows, "dt has {} values, for {} rows", dt.size(), rows);
+  check_measured(obs);
+  const auto action_at = [&](std::size_t row) { return actions.subspan(row * self.inputs, self.inputs); };
+  const auto dt_at = [&](std::size_t row) { return dt.empty() ? 0 : dt[std::min(row, dt.size() - 1)]; };
+  for (std::size_t row = 0; row < rows; ++row) check_step(self.model, action_at(row), dt_at(row));
+
+  self.rows = 0;
+  for (std::size_t row = rows - std::min(rows, self.dt.size()); row < rows; ++row)
+    self.remember(obs.subspan(row * self.width, self.width), action_at(row), dt_at(row));
+  if (!detail::dynamics_of(self.model).signature().endless_memory) return state_->estimate(self.recent());
+  std::vector<double> steps(rows);
+  for (std::size_t row = 0; row < rows; ++row) steps[row] = dt_at(row);
+  state_->estimate({obs, actions, steps});
+}
+
+void ModelState::update(std::span<const double> obs, std::span<const double> action, double dt) {
+  Impl& self = *impl_;
+  require(obs.size() == self.width, "obs has {} values, but the model has {} observations", obs.size(),
+          self.width);
+  if (self.rows == 0) return estimate(obs, action, {&dt, 1});
+  if (std::ranges::all_of(obs, [](double value) { return std::isnan(value); })) return void(step(action, dt));
+  check_measured(obs);
+  check_step(self.model, action, dt);
+  self.remember(obs, action, dt);
+  state_->update(self.recent());
+}
+
+std::span<const double> ModelState::step(std::span<const double> action, double dt) {
+  check_step(model(), action, dt);
+  state_->step(action, dt, impl_->expected);
+  impl_->remember({}, action, dt);
+  return impl_->expected.centre;
+}
+
+LinearSystem ModelState::linearize(std::span<const double> action, double dt) const {
+  check_step(model(), action, dt);
+  const std::optional<detail::LocalMap> map = state_->local_map(action, dt, std::nullopt);
+  require(map.has_value(), "this model does not show its state, so it cannot be linearised");
+  LinearSystem system = detail::linearize(*map, action, impl_->width);
+  if (system.dt == 0) system.dt = dt > 0 ? dt : detail::dynamics_of(model()).signature().usual_dt;
+  return system;
+}
+
+std::span<const double> ModelState::model_sd() const { return impl_->expected.model_sd; }
+std::span<const double> ModelState::noise_sd() const { return impl_->expected.noise_sd; }
+std::span<const double> ModelState::draws() const { return impl_->expected.draws; }
+std::span<const double> ModelState::vector() const { return state_->vector(); }
+const Model& ModelState::model() const { return impl_->model; }
+
+const detail::DynamicsState& detail::dynamics_of(const ModelState& state) { return *state.state_; }
+
+void detail::forecast_from(const ModelState& now, const Plans& plans, Forecast& forecast) {
+  const std::size_t width = now.model().columns().obs.size(), inputs = now.model().columns().action.size();
+  check_step(now.model(), plans.actions.first(inputs), plans.dt);
+  const DynamicsState& start = dynamics_of(now);
+  if (start.forecast(plans, forecast)) return;
+
+  forecast.resize(plans, std::max(start.draws(), 1), static_cast<int>(width));
+  const std::unique_ptr<DynamicsState> moved = start.clone();
+  Expectation expected(width, start.draws());
+  for (int candidate = 0; candidate < plans.candidates; ++candidate) {
+    moved->assign(start);
+    for (int row = 0; row < forecast.rows; ++row) {
+      const std::size_t step =
+          static_cast<std::size_t>(candidate) * plans.horizon + std::min(row, plans.horizon - 1);
+      moved->step(plans.actions.subspan(step * inputs, inputs), plans.dt, expected);
+      for (std::size_t j = 0, at = forecast.place(candidate, row, 0); j < width; ++j, ++at) {
+        forecast.centre[at] = expected.centre[j];
+        forecast.sd[at] = expected.sd(j);
+        for (int path = 0; path < forecast.paths; ++path)
+          forecast.path(path)[at] = start.draws() > 0 ? expected.draws[path * width + j] : expected.centre[j];
+      }
+    }
+  }
+}
+
+}  // namespace credence

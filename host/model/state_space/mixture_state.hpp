@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "host/model/dynamics.hpp"
+#include "host/model/state_space/identified.hpp"
+
+namespace credence::detail {
+
+/// The state of an identified model: that of each component's mean, and of each of its draws.
+class MixtureState final : public DynamicsState {
+ public:
+  MixtureState(const Identified& model, const DrawOptions& draws);
+
+  [[nodiscard]] std::unique_ptr<DynamicsState> clone() const override {
+    return std::make_unique<MixtureState>(*this);
+  }
+  void assign(const DynamicsState& other) override { *this = static_cast<const MixtureState&>(other); }
+  [[nodiscard]] int draws() const override;
+  void estimate(const LoggedRows& rows) override;
+  void step(std::span<const double> action, double dt, Expectation& expected) override;
+  /// Each component's state, and then the delayed actions.
+  [[nodiscard]] std::span<const double> vector() const override { return vector_; }
+  [[nodiscard]] std::optional<LocalMap> local_map(std::span<const double> action, double dt,
+                                                  std::optional<int> draw) const override;
+  bool forecast(const Plans& plans, Forecast& forecast) const override;
+
+ private:
+  friend class StateForecast;
+
+  void for_each_particle(const auto& visit);
+  void take_action(std::span<const double> action);
+  void move_on(const double* logged, double dt);
+  void summarise(int output, Expectation& expected);
+
+  const Identified* model_;
+  std::shared_ptr<const Mixture> mixture_;  // whose probes are the draws
+  Compute compute_;
+  std::size_t steps_ = 0;  // since the estimate
+  std::vector<double> vector_, drawn_states_;
+  std::vector<double> outputs_;  // components × (1 + its draws) × outputs
+  std::vector<double> inputs_, logged_, last_angles_, work_, values_, variances_;
+};
+
+}  // namespace credence::detail

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "host/act/tasks.hpp"
+#include "host/base/file/authorship.hpp"
 #include "host/base/file/whole_file.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/compute_flags.hpp"
@@ -52,9 +53,11 @@ class AgentCommand final : public Command {
     options_.compute = computing_.compute();
     if (plot_) check_output(*plot_, {});
     const auto [returns, solved_at] = run_with_progress();
-    if (plot_)
-      detail::write_file(*plot_,
-                         report::draw(report::learning_chart(detail::name_of(options_.task), returns)));
+    if (plot_) {
+      std::string svg = report::draw(report::learning_chart(detail::name_of(options_.task), returns));
+      svg.insert(svg.find('>') + 1, fmt::format("<!-- Drawn by {} -->", detail::kBlankSeal));
+      detail::write_file(*plot_, detail::sealed(svg));
+    }
 
     Result result{.json = {{"returns", returns}},
                   .text = describe_returns(returns),

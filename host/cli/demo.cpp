@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "host/base/file/draft.hpp"
 #include "host/base/file/whole_file.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/compute_flags.hpp"
@@ -53,31 +54,57 @@ class DemoCommand final : public Command {
                      "--backend", detail::name_of(compute.backend)};
     if (compute.tf32) shared_flags_.emplace_back("--tf32");
 
+    std::mt19937_64 random(seed);
+    detail::FileSet set{folder_,
+                        {{"train.csv", to_csv(simulate_pendulum(6, random))},
+                         {"test.csv", to_csv(simulate_pendulum(5, random))},
+                         {kModel, ""},
+                         {kPage, ""}},
+                        "demo"};
     std::error_code error;
     std::filesystem::create_directories(folder_, error);
-    require(!error, "cannot create the folder {}: {}", folder_.string(), error.message());
-    const std::string train = folder_ / "train.csv";
-    const std::string test = folder_ / "test.csv";
-    const std::string model = folder_ / "pendulum.safetensors";
-    const std::string page = folder_ / "report.html";
-    std::mt19937_64 random(seed);
-    detail::write_file(train, to_csv(simulate_pendulum(6, random)));
-    detail::write_file(test, to_csv(simulate_pendulum(5, random)));
-    say(fmt::format("Simulated a pendulum in gusts of wind: {} to learn from, and {} to test on.", train,
-                    test));
+    if (error) detail::throw_unwritable(folder_, error, /*begun=*/false);
+    detail::require_writable(set);
+    say("Simulated a pendulum in gusts of wind: train.csv to learn from, and test.csv to test on.");
 
     Result result{.json = Json::object()};
-    const bool done = show({"fit", train, "--obs", "angle,velocity", "--action", "torque", "--angles",
-                            "angle", "--episode", "episode", "-o", model},
-                           result) &&
-                      show({"eval", model, test, "--horizon", "20"}, result) &&
-                      show({"report", model, test, "-o", page}, result);
-    result.failed = !done;
-    if (done) result.text = fmt::format("\nOpen {} in a browser.\n", page);
+    result.failed = !make_model_and_page(set, result);
+    if (result.failed) {
+      say(fmt::format("the demo keeps nothing of an interrupted run, so {} is as it was", folder_.string()));
+      return result;
+    }
+    detail::write_files(set);
+    result.json["fit"]["output"] = (folder_ / kModel).string();
+    result.json["report"]["output"] = (folder_ / kPage).string();
+    result.text = fmt::format("\nOpen {} in a browser.\n", (folder_ / kPage).string());
     return result;
   }
 
  private:
+  static constexpr const char* kModel = "pendulum.safetensors";
+  static constexpr const char* kPage = "report.html";
+
+  /// The commands run in a folder of their own, so that an earlier demo stays whole meanwhile.
+  bool make_model_and_page(detail::FileSet& set, Result& result) const try {
+    const std::filesystem::path home = std::filesystem::current_path();
+    const detail::Draft work(home / folder_ / "demo-work", detail::Draft::folder);
+    work.clear();
+    current_path(work.path());
+    for (const char* log : {"train.csv", "test.csv"}) detail::write_file(log, set.files[log]);
+    const bool done = show({"fit", "train.csv", "--obs", "angle,velocity", "--action", "torque", "--angles",
+                            "angle", "--episode", "episode", "-o", kModel},
+                           result) &&
+                      show({"eval", kModel, "test.csv", "--horizon", "20"}, result) &&
+                      show({"report", kModel, "test.csv", "-o", kPage}, result);
+    if (done) {
+      for (const char* made : {kModel, kPage}) set.files[made] = detail::read_file(made);
+    }
+    current_path(home);
+    return done;
+  } catch (const std::system_error& error) {
+    detail::throw_unwritable(folder_, error.code(), /*begun=*/true);
+  }
+
   /// Runs a command as a user would type it, and tells whether it succeeded.
   bool show(std::vector<std::string> arguments, Result& result) const {
     say(fmt::format("\n$ credence {}", fmt::join(arguments, " ")));

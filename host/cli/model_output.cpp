@@ -3,6 +3,8 @@
 #include <credence/identify.hpp>
 #include <credence/posterior.hpp>
 
+#include "host/base/file/draft.hpp"
+#include "host/base/file/whole_file.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/ranks.hpp"
 
@@ -17,7 +19,7 @@ bool is_worth_keeping(const std::filesystem::path& file) try {
   return StateSpaceModel::is_in(file) ? StateSpaceModel::load(file).summary().finished
                                       : Posterior::load(file).summary().finished;
 } catch (const InputError&) {
-  return true;  // it may be a model of a later release
+  return true;
 }
 
 }  // namespace
@@ -29,7 +31,12 @@ std::filesystem::path stopped_run(const std::filesystem::path& output) {
 ModelOutput::ModelOutput(std::filesystem::path output)
     : output_(std::move(output)),
       checkpoint_(is_worth_keeping(output_) ? checkpoint_beside(output_) : stopped_run(output_)),
-      writes_(is_first_rank()) {}
+      writes_(is_first_rank()) {
+  // This also removes a draft of the checkpoint that a kill left behind.
+  if (writes_ && !is_stream()) detail::require_writable(checkpoint_beside(output_));
+}
+
+bool ModelOutput::is_stream() const { return !detail::file_to_replace(output_); }
 
 void ModelOutput::note_saved(bool finished, Json& json) const {
   if (finished) {

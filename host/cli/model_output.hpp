@@ -7,12 +7,14 @@
 namespace credence::cli {
 
 /// Where `fit` and `identify` write. Checkpoints go to the output file itself, unless that would replace a
-/// file that is not one: they then go to OUTPUT.checkpoint, until a finished model replaces the output.
+/// finished model or another output: they then go to OUTPUT.checkpoint, until a finished model replaces the
+/// output.
 class ModelOutput {
  public:
   explicit ModelOutput(std::filesystem::path output);
 
-  [[nodiscard]] const std::filesystem::path& checkpoint() const { return checkpoint_; }
+  /// Empty for a pipe or a device, which takes one model alone.
+  [[nodiscard]] std::filesystem::path checkpoint() const { return is_stream() ? "" : checkpoint_; }
 
   /// Saves a model at the end of its run, and says where if it is unfinished. Adds that place to `json`.
   template <typename Model>
@@ -23,6 +25,7 @@ class ModelOutput {
   }
 
  private:
+  [[nodiscard]] bool is_stream() const;
   void note_saved(bool finished, Json& json) const;
 
   std::filesystem::path output_, checkpoint_;

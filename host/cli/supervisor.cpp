@@ -39,7 +39,7 @@ bool Supervisor::operator()(const IdentifyProgress& progress) {
 }
 
 bool Supervisor::supervise(const std::function<void()>& save) {
-  if (is_first_rank() && since_checkpoint_.seconds() >= every_seconds_) {
+  if (is_first_rank() && !checkpoint_.empty() && since_checkpoint_.seconds() >= every_seconds_) {
     const console::Stopwatch saving;
     try {
       save();

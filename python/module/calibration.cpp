@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <map>
 
-#include "host/base/file/whole_file.hpp"
 #include "host/use/report/calibration_page.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/data.hpp"
+#include "python/module/files.hpp"
 #include "python/module/interpreter.hpp"
 #include "python/module/module.hpp"
 
@@ -183,10 +183,7 @@ void bind_calibration(nb::module_& module) {
     for (const Log::Episode& episode : data.log.episodes) lengths.push_back(episode.rows());
     return std::tuple(lengths, data.checks.angles, data.checks.degrees);
   });
-  module.def("write_file", [](const std::filesystem::path& path, const nb::bytes& content) {
-    detail::write_file(path, {content.c_str(), content.size()});
-  });
-  module.def("require_writable", detail::require_writable);
+  bind_files(module);
 }
 
 }  // namespace credence::python

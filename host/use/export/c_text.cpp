@@ -7,6 +7,8 @@
 
 #include <cmath>
 
+#include "host/base/file/authorship.hpp"
+
 namespace credence::detail {
 
 namespace {
@@ -80,14 +82,18 @@ std::string CWriter::prefixed(std::string_view text) const {
 }
 
 CSource CWriter::finish(std::string_view header, std::string_view source) const {
-  const std::string banner = fmt::format("{} {}. It is C99, allocates nothing and needs only math.h. */\n",
-                                         kCBanner, CREDENCE_VERSION);
-  CSource files{
-      banner + prefixed(kHeaderOpening) + "\n" + sizes_ + prefixed(header) + std::string(kHeaderClosing),
-      prefixed(kSourceOpening) + prefixed(source)};
-  boost::replace_first(files.source, "@tables@\n", tables_);
-  files.source = fmt::format("{}#include \"{}\"\n{}{}", banner, names_.header, files.source, ending_);
-  return files;
+  const std::string banner =
+      fmt::format("/* Written by {}, version {}. It is C99, allocates nothing and needs only math.h. */\n",
+                  kBlankSeal, CREDENCE_VERSION);
+  const std::string interface = prefixed(kHeaderOpening) + "\n" + sizes_ + prefixed(header);
+  const std::string id = checksum_of_text(interface);
+  const std::string says_id =
+      prefixed(fmt::format("\n#define XYZ_HEADER_ID 0x{} /* the source checks it */\n", id));
+  std::string body = prefixed(kSourceOpening) + prefixed(source);
+  boost::replace_first(body, "@id@", id);
+  boost::replace_first(body, "@tables@\n", tables_);
+  return {sealed(banner + interface + says_id + std::string(kHeaderClosing)),
+          sealed(fmt::format("{}#include \"{}\"\n{}{}", banner, names_.header, body, ending_))};
 }
 
 }  // namespace credence::detail

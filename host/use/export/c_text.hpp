@@ -11,9 +11,6 @@
 // `XYZ_` stand for the prefix.
 namespace credence::detail {
 
-/// Begins both files.
-inline constexpr std::string_view kCBanner = "/* Written by Credence";
-
 struct CSource {
   std::string header, source;
 };

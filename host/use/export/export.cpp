@@ -53,14 +53,10 @@ CNames names_for(const std::filesystem::path& path, const ExportOptions& options
 
 std::vector<std::filesystem::path> write_c(const std::filesystem::path& path,
                                            const credence::detail::CSource& text) {
-  // Nobody named the header, so it may be a file of the user's own.
-  const std::filesystem::path header = header_of(path);
-  require(!exists(header) || credence::detail::read_file(header).starts_with(credence::detail::kCBanner),
-          "{} would be replaced, and Credence did not write it: move it, or choose another name",
-          header.string());
-  credence::detail::require_writable(path);
-  credence::detail::write_file(header, text.header);
-  credence::detail::write_file(path, text.source);
+  const std::filesystem::path header = header_of(path),
+                              folder = path.has_parent_path() ? path.parent_path() : ".";
+  require(is_directory(folder), "cannot write {}: No such file or directory", path.string());
+  credence::detail::write_files({folder, {{path.filename(), text.source}, {header.filename(), text.header}}});
   return {path, header};
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "host/base/file/authorship.hpp"
 #include "host/use/report/markup.hpp"
 
 namespace credence::report {
@@ -74,10 +75,11 @@ std::string document(const Sources& sources, std::size_t rows, std::string_view 
   for (const std::filesystem::path& path : sources.data) files.push_back(escape(path.filename().string()));
   const std::string heading =
       fmt::format("<h1>{}</h1>\n<p>Scored on {} rows of {}.</p>\n", name, rows, fmt::join(files, ", "));
-  return fmt::format(R"(<!DOCTYPE html>
+  return detail::sealed(fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
+<meta name="generator" content="{}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{} · Credence report</title>
 <style>{}</style>
@@ -86,7 +88,7 @@ std::string document(const Sources& sources, std::size_t rows, std::string_view 
 {}{}</main></body>
 </html>
 )",
-                     name, kStyle, heading, body);
+                                    detail::kBlankSeal, name, kStyle, heading, body));
 }
 
 }  // namespace credence::report

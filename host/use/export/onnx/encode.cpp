@@ -3,6 +3,7 @@
 #include <onnx/onnx_pb.h>
 #include <nlohmann/json.hpp>
 
+#include "host/base/file/authorship.hpp"
 #include "host/use/export/onnx.hpp"
 #include "kernels/common/require.hpp"
 
@@ -65,6 +66,7 @@ std::string encode_onnx(const Graph& graph, const Columns& columns) {
   model.add_opset_import()->set_version(kOperatorSet);
   model.set_producer_name("credence");
   model.set_producer_version(CREDENCE_VERSION);
+  model.set_doc_string(fmt::format("Written by {}", kBlankSeal));
   const auto add_names = [&](const char* key, const std::vector<std::string>& names) {
     if (names.empty()) return;
     onnx::StringStringEntryProto& entry = *model.add_metadata_props();
@@ -80,7 +82,7 @@ std::string encode_onnx(const Graph& graph, const Columns& columns) {
   std::string bytes;
   require(model.SerializeToString(&bytes),
           "the model is past the 2 GB that an ONNX file can hold: ask for fewer draws");
-  return bytes;
+  return sealed(std::move(bytes));
 }
 
 }  // namespace credence::detail

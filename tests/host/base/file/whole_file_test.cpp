@@ -7,12 +7,15 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include <atomic>
 #include <csignal>
 #include <random>
 #include <thread>
 
+#include "host/base/file/archive.hpp"
+#include "host/base/file/authorship.hpp"
 #include "host/base/file/descriptor.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
@@ -37,10 +40,13 @@ class WholeFile : public testing::Test {
  protected:
   [[nodiscard]] long files() const { return std::distance(fs::directory_iterator(scratch.path()), {}); }
 
+  static std::string own(const std::string& text) { return sealed(std::string(kBlankSeal) + text); }
+
+  const std::string old = own("old"), brief = own("short");
   test::Scratch scratch;
-  fs::path path = scratch.write("model", "old");
-  const std::string one = std::string(300000, '1');
-  const std::string two = std::string(200000, '2');
+  fs::path path = scratch.write("model", old);
+  const std::string one = own(std::string(300000, '1'));
+  const std::string two = own(std::string(200000, '2'));
 };
 
 TEST_F(WholeFile, SavesWhereThereAreNoLocks) {
@@ -75,8 +81,8 @@ TEST_F(WholeFile, KeepsAnotherUsersOwnershipWhereItMay) {
     _exit(0);
   };
   fs::permissions(scratch.path(), fs::perms::all | fs::perms::sticky_bit);
-  EXPECT_EXIT(write_as_a_colleague("short"), testing::ExitedWithCode(0), "");
-  EXPECT_EQ(read_file(path), "short");
+  EXPECT_EXIT(write_as_a_colleague(brief), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(read_file(path), brief);
   EXPECT_EQ(owner_group_and_mode(), std::tuple(kOwner, kGroup, 0664U));
 
   // Where the file is replaced, a colleague in the same group cannot give it back, but keeps the rest.
@@ -119,7 +125,7 @@ TEST_F(WholeFile, DoesNotReplaceTheFileBehindADescriptor) {
   const Descriptor output(open(path.c_str(), O_WRONLY | O_APPEND));
   write_file(fmt::format("/dev/fd/{}", output.number()), " new");
   ASSERT_EQ(write(output.number(), "!", 1), 1);
-  EXPECT_EQ(read_file(path), "old new!");
+  EXPECT_EQ(read_file(path), old + " new!");
 }
 
 TEST_F(WholeFile, AFullDiskLeavesTheOldFile) {
@@ -132,7 +138,7 @@ TEST_F(WholeFile, AFullDiskLeavesTheOldFile) {
               testing::ThrowsMessage<Error>(testing::HasSubstr("model: File too large")));
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
-  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(read_file(path), old);
   EXPECT_EQ(files(), 1);
 }
 
@@ -160,8 +166,8 @@ TEST_F(WholeFile, KillsLeaveOneWholeFileAndNoPileOfDrafts) {
     ASSERT_TRUE(left == one || left == two) << "round " << round;
     ASSERT_LE(files(), 2);
   }
-  write_file(path, "short");
-  EXPECT_EQ(read_file(path), "short");
+  write_file(path, brief);
+  EXPECT_EQ(read_file(path), brief);
   EXPECT_EQ(files(), 1);
 }
 
@@ -180,12 +186,84 @@ TEST_F(WholeFile, TwoWritersTakeTurns) {
 TEST_F(WholeFile, ChecksAPathWithoutChangingAnything) {
   require_writable(path);
   require_writable(scratch.path("new"));
-  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(read_file(path), old);
   EXPECT_EQ(files(), 1);
   EXPECT_REFUSED(require_writable(scratch.path("no/such")), "no/such: No such file");
   EXPECT_REFUSED(require_writable(scratch.path()), "Is a directory");
   EXPECT_REFUSED(require_writable(path / "below"), "Not a directory");
   EXPECT_REFUSED(require_writable(""), "empty");
+}
+
+TEST_F(WholeFile, ReplacesOnlyItsOwnUnchangedOutput) {
+  const std::string model = encode_archive({}), table = "y_mean,y_model_sd,y_noise_sd\n1,2e-3,nan\n";
+  std::string checked_out = own("\nline\n");
+  checked_out.insert(checked_out.size() - 1, "\r");
+  for (const std::string& ours : {std::string(), checked_out, table, model})
+    write_file(scratch.write("copy", ours), model);
+  for (const std::string& theirs : {std::string("notes"), std::string("x,y\n1,2\n"), old + "edited",
+                                    table + "a note\n", model + " ", old.substr(0, kBlankSeal.size() - 3)}) {
+    const fs::path file = scratch.write("theirs", theirs);
+    EXPECT_REFUSED(require_writable(file), "did not write it");
+    EXPECT_REFUSED(write_file(file, model), "did not write it");
+    EXPECT_EQ(read_file(file), theirs);
+  }
+  EXPECT_REFUSED(write_file(scratch.path("copy"), table), "is a model");
+}
+
+TEST_F(WholeFile, AnAttributeTellsThatATablesNumbersWereChanged) {
+  const std::string table = "y_mean,y_model_sd,y_noise_sd\n1,2,3\n";
+  const fs::path file = scratch.path("table");
+  write_file(file, table);
+  if (listxattr(file.c_str(), nullptr, 0) <= 0) GTEST_SKIP() << "this file system has no attributes";
+  write_file(file, table + "4,5,6\n");
+  require_writable(scratch.write("table", table));
+  EXPECT_REFUSED(require_writable(scratch.write("table", table + "7,8,9\n")), "changed since");
+}
+
+TEST_F(WholeFile, ASetLosesItsStaleFilesAndLeavesTheUsers) {
+  const fs::path folder = scratch.path("result");
+  write_files({folder / "", {{"a", "1"}, {"stale", "1"}, {"edited", "1"}}, "kind"});
+  write_files({folder, {{"other", "1"}}, "another"});
+  scratch.write("result/edited", "2");
+  scratch.write("result/mine", "2");
+  fs::copy(folder, scratch.path("copy"));
+  for (const fs::path& each : {folder, scratch.path("copy")}) {
+    for (const char* name : {"edited", "mine"})
+      EXPECT_REFUSED(write_files({each, {{"a", "3"}, {name, "3"}}, "kind"}), "did not write it");
+    EXPECT_REFUSED(write_files({each, {{"../a", "3"}}, "kind"}), "plain name");
+    EXPECT_EQ(read_file(each / "a"), "1");
+    write_files({each, {{"a", "3"}, {"b", "3"}}, "kind"});
+    std::map<std::string, std::string> left;
+    for (const fs::directory_entry& entry : fs::directory_iterator(each)) {
+      EXPECT_FALSE(entry.is_symlink());
+      if (!entry.path().filename().string().starts_with(".credence-"))
+        left[entry.path().filename()] = read_file(entry);
+    }
+    EXPECT_EQ(left, (decltype(left){{"a", "3"}, {"b", "3"}, {"edited", "2"}, {"mine", "2"}, {"other", "1"}}));
+  }
+}
+
+TEST_F(WholeFile, ASetWritesThroughLinksAndKeepsModes) {
+  fs::create_directory(scratch.path("src"));
+  fs::create_symlink("../model", scratch.path("src/x.h"));
+  fs::permissions(path, fs::perms::owner_all);
+  write_files({scratch.path("src"), {{"x.c", one}, {"x.h", two}}});
+  EXPECT_EQ(fs::read_symlink(scratch.path("src/x.h")), "../model");
+  EXPECT_TRUE(read_file(path) == two);
+  EXPECT_EQ(fs::symlink_status(path).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(WholeFile, TwoWritersOfASetTakeTurns) {
+  const auto keep_writing = [&](const std::string& bytes) {
+    for (int round = 0; round < 10; ++round)
+      write_files({scratch.path(), {{"model", bytes}, {"other", bytes}}});
+  };
+  {
+    const std::jthread other(keep_writing, old);
+    keep_writing(brief);
+  }
+  EXPECT_EQ(read_file(path), read_file(scratch.path("other")));
+  EXPECT_EQ(files(), 2);
 }
 
 TEST_F(WholeFile, SaysWhyItCannotRead) {

@@ -8,6 +8,7 @@ target_compile_definitions(test_support PRIVATE CREDENCE_SOURCE_DIR="${PROJECT_S
 target_link_libraries(test_support PUBLIC credence GTest::gmock GTest::gtest_main)
 
 # One program, test_NAME, from the .cpp files of the calling folder, linked with the targets that follow.
+# A test whose name ends in _Long has the label `long`: it repeats the kernels for statistics, and sanitizers leave it out.
 function(credence_add_tests name)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   add_executable(test_${name})
@@ -17,8 +18,9 @@ function(credence_add_tests name)
   target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE ${ARGN} test_support)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  gtest_discover_tests(test_${name} TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       NO_PRETTY_VALUES)
+  set(discovery test_${name} TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  gtest_discover_tests(${discovery} TEST_FILTER -*_Long*)
+  gtest_discover_tests(${discovery} TEST_FILTER *_Long* PROPERTIES LABELS long)
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt host/*/CMakeLists.txt host/*/*/CMakeLists.txt kernels/*/CMakeLists.txt)
@@ -26,3 +28,5 @@ foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+add_test(NAME rooms.IncludeOnlyWhatTheyMay COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/rooms.cmake)

@@ -78,7 +78,7 @@ Spread spread_of(ValueAgent& agent, std::span<const double> obs, int action) {
 }
 
 // Q = w + b has the prior N(0, 2), so 8 rewards with noise 1 give a precision of 8.5.
-TEST(ValueAgent, ComponentsAreDrawsFromTheExactPosteriorOfABandit) {
+TEST(ValueAgent, ComponentsAreDrawsFromTheExactPosteriorOfABandit_Long) {
   constexpr int kComponents = 128;
   ValueAgent agent({1, {.choices = 2}}, {.hidden = {},
                                          .value_scale = 1,
@@ -130,7 +130,7 @@ TEST(ValueAgent, HiddenLayersLearnWhatNoLinearQCan) {
 }
 
 // A random walk would need about 2^14 episodes to find the reward once.
-TEST(ValueAgent, SamplingSolvesDeepSeaLongBeforeDitheringCould) {
+TEST(ValueAgent, SamplingSolvesDeepSeaLongBeforeDitheringCould_Long) {
   const detail::TaskResult result = detail::run_task(
       {.task = detail::Task::deep_sea, .episodes = 400, .size = 14, .stop_when_solved = true});
   EXPECT_EQ(result.solved_at, result.returns.size());

@@ -23,7 +23,7 @@ TEST_F(Cli, AgentSolvesASmallDeepSeaAndDrawsItsCurve) {
   EXPECT_TRUE(json("agent deep-sea --size 20 --episodes 1").at("solved_at").is_null());
 }
 
-TEST_F(Cli, AgentLearnsFromAPendulum) {
+TEST_F(Cli, AgentLearnsFromAPendulum_Long) {
   const Json agent = json("agent pendulum --episodes 1");
   EXPECT_LT(agent["returns"].at(0), 0);
   EXPECT_FALSE(agent.contains("solved_at"));

@@ -23,10 +23,13 @@ Csv::Csv(const std::string& text) {
   }
 }
 
-Cli::Cli() {
+Cli::Cli() { write_logs(4, 3); }
+
+void Cli::write_logs(int training_episodes, int test_episodes) const {
   std::mt19937 random(1);
   std::normal_distribution<double> normal;
-  for (const auto& [name, episodes] : {std::pair("train.csv", 4), std::pair("test.csv", 3)}) {
+  for (const auto& [name, episodes] :
+       {std::pair("train.csv", training_episodes), std::pair("test.csv", test_episodes)}) {
     std::string log = "t,episode,x,v,u\n";
     for (int episode = 0; episode < episodes; ++episode) {
       double x = normal(random);

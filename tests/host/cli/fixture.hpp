@@ -42,6 +42,8 @@ class Cli : public ::testing::Test {
       "model";
 
   Cli();
+  /// Replaces both logs.
+  void write_logs(int training_episodes, int test_episodes) const;
 
   [[nodiscard]] Exit run(const std::string& arguments) const {
     return Process(folder.path(), arguments).wait();

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "tests/host/cli/fixture.hpp"
+#include "tests/support/coverage.hpp"
 
 namespace credence::test {
 namespace {
@@ -25,7 +26,6 @@ TEST_F(CliIdentify, WritesAModelThatEvalRolloutAndReportTake) {
   const Json& free = scores["free_run"];
   const int warm_up = free["warm_up"], episodes = free["rows"].get<int>() / (kEpisodeRows - warm_up);
   EXPECT_EQ(free["rows"], episodes * (kEpisodeRows - warm_up));
-  EXPECT_NEAR(free["coverage_90"], 0.9, 0.1);
   EXPECT_LT(scores["horizon"]["rmse"]["next_x"], free["rmse"]["next_x"]);
   EXPECT_EQ(json("eval model test.csv")["free_run"], free);
 
@@ -76,7 +76,7 @@ TEST_F(CliIdentify, ResumesAfterCtrlCToTheSameBytes) {
   EXPECT_EQ(file("model"), whole);
 }
 
-TEST_F(CliIdentify, SimulatesRealTanksFarBetterThanALinearModel) {
+TEST_F(CliIdentify, SimulatesRealTanksFarBetterThanALinearModel_Long) {
   const std::string tanks = "measured/cascaded_tanks/dataBenchmark.csv";
   SKIP_WITHOUT_DATA(tanks);
   const std::string rows = bytes_of(data_path(tanks)), body = rows.substr(rows.find('\n'));
@@ -100,8 +100,22 @@ TEST_F(CliIdentify, AModelFromFitRunsFreeToo) {
   EXPECT_EQ(scores["free_run"]["warm_up"], 3);
   EXPECT_EQ(scores["free_run"]["rows"], scores["rows"].get<int>() / (kEpisodeRows - 1) * (kEpisodeRows - 3));
   EXPECT_GT(scores["free_run"]["rmse"]["next_x"], 2 * kNoise);
-  EXPECT_NEAR(scores["free_run"]["coverage_90"], 0.9, 0.1);
   EXPECT_GT(scores["free_run"]["width_90"]["next_x"], 2 * scores["free_run"]["rmse"]["next_x"].get<double>());
+}
+
+TEST_F(CliIdentify, FreeRunBandsCoverNewEpisodes) {
+  // The spring's errors have the autocorrelation ρ = exp(−k / 40) cos(k / 10), so Σ ρ² over all lags is 20
+  // rows.
+  constexpr double kMemory = 20;
+  write_logs(100, 200);
+  // identify scales its bands on the fifth of the log that it holds out.
+  for (const auto& [command, share] :
+       {std::pair(position + " --hidden none --states 2", 0.2), std::pair(linear_fit, 1.0)}) {
+    succeed(command);
+    const Json scores = json("eval model test.csv --free-run")["free_run"];
+    const double values = scores["rows"].get<double>() / kMemory;
+    EXPECT_TRUE(covers_90(scores["coverage_90"], values, share * values / 2)) << command;
+  }
 }
 
 TEST_F(CliIdentify, ARolloutOfAnUnstableFitSaysThatItRunsAway) {

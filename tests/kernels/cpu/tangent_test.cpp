@@ -63,7 +63,7 @@ Trial with_sd_times(Trial trial, float factor) {
 }
 
 // Of the 2,000 values compared, one passes 5 standard errors by chance with a probability of about 0.002.
-TEST(Tangent, HasTheExpectationOfTheOtherEstimators) {
+TEST(Tangent, HasTheExpectationOfTheOtherEstimators_Long) {
   const TrialShape shapes[] = {
       {.inputs = 2, .hidden = {4, 3, 3}, .outputs = 2},
       {.inputs = 2, .hidden = {5, 4}, .outputs = 2, .activation = Activation::relu, .noise = Noise::constant},
@@ -93,7 +93,7 @@ TEST(Tangent, HasTheExpectationOfTheOtherEstimators) {
 }
 
 // What is left of the log-likelihood is of second order in σ, and a pair cancels that in ∇μ.
-TEST(Tangent, HasAVarianceThatVanishesWithSigma) {
+TEST(Tangent, HasAVarianceThatVanishesWithSigma_Long) {
   const Trial trial({.components = 1, .particles = 4, .rows = 64});
   const auto variance = [&](Estimator estimator, float factor) {
     const Average average = average_of(with_sd_times(trial, factor), estimator);

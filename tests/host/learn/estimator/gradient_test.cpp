@@ -125,7 +125,7 @@ std::vector<Average> finite_differences(const Problem& problem) {
 }
 
 // Four particles, where a baseline that included its own pair would be out by half.
-TEST(Estimators, MatchTheClosedFormOfLinearRegression) {
+TEST(Estimators, MatchTheClosedFormOfLinearRegression_Long) {
   Problem problem({.inputs = 2, .outputs = 1, .noise = Noise::known});
   const std::vector<double> exact = linear_gradient(problem);
   for (const Estimator estimator : kEstimators) {
@@ -139,7 +139,7 @@ TEST(Estimators, MatchTheClosedFormOfLinearRegression) {
   }
 }
 
-TEST(Estimators, MatchFiniteDifferencesOnASmallNetwork) {
+TEST(Estimators, MatchFiniteDifferencesOnASmallNetwork_Long) {
   const std::array hidden{3, 2};
   Problem problem({2, hidden, 2, Activation::tanh, Likelihood::student_t, Noise::per_input});
   const std::vector<Average> slopes = finite_differences(problem);

@@ -74,7 +74,7 @@ TEST(ClosedForm, TheMinibatchScaleIsAppliedOnce) {
   }
 }
 
-TEST(ClosedForm, IsReachedWhateverTheBatchSize) {
+TEST(ClosedForm, IsReachedWhateverTheBatchSize_Long) {
   const ReplayBuffer data = design(64, 2);
   for (const int batch : {1, 8, 64, 1000}) {
     SCOPED_TRACE(batch);
@@ -85,7 +85,7 @@ TEST(ClosedForm, IsReachedWhateverTheBatchSize) {
 
 // A fit starts at the exact mean, so here each estimator has to travel there from the posterior of other
 // data.
-TEST(ClosedForm, IsReachedFromElsewhereByEachEstimator) {
+TEST(ClosedForm, IsReachedFromElsewhereByEachEstimator_Long) {
   FitOptions options = conjugate_fit(kNoise, kPriorSd, 32, 500);
   const Posterior elsewhere = fit(design(32, -1), options);
   const ReplayBuffer data = design(32, 2, 1.5);
@@ -114,7 +114,7 @@ TEST(ClosedForm, EachScheduleGivesItsTemperedPosterior) {
   }
 }
 
-TEST(ClosedForm, AnnealingPassesThroughItsHotPosterior) {
+TEST(ClosedForm, AnnealingPassesThroughItsHotPosterior_Long) {
   const ReplayBuffer data = design(64, 2);
   FitOptions options = conjugate_fit(kNoise, kPriorSd, 64, 1'000'000);
   options.training.schedule = Schedule::anneal(20);

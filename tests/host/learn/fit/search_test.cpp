@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "kernels/common/random.hpp"
+#include "tests/support/coverage.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/samples.hpp"
 
@@ -37,7 +38,7 @@ ReplayBuffer ridges(int rows, std::uint64_t seed) {
   return data;
 }
 
-TEST(Search, WidensOnlyTheOpenLayersAndOnlyForDataThatNeedsIt) {
+TEST(Search, WidensOnlyTheOpenLayersAndOnlyForDataThatNeedsIt_Long) {
   FitOptions options{.model = {.hidden = {kChosenWidth}},
                      .training = {.batch = 64, .steps = 900, .components = 1},
                      .compute = test::kOneCpuThread};
@@ -59,7 +60,7 @@ TEST(Search, WidensOnlyTheOpenLayersAndOnlyForDataThatNeedsIt) {
   EXPECT_THAT(fit(data, options).model().hidden, ElementsAre(32));
 }
 
-TEST(Search, SaysWhenItEndsAtAnEdge) {
+TEST(Search, SaysWhenItEndsAtAnEdge_Long) {
   FitOptions options{
       .model = {.hidden = {32}}, .training = {.batch = 32, .components = 1}, .compute = test::kOneCpuThread};
   EXPECT_THAT(fit(ridges(1000, 1), options).summary().warnings, Contains(HasSubstr("still rising")));
@@ -70,16 +71,18 @@ TEST(Search, SaysWhenItEndsAtAnEdge) {
   EXPECT_THAT(fit(ridges(200, 1), options).summary().warnings, Contains(HasSubstr("lowest temperature")));
 }
 
-TEST(Search, BandsDoNotCountTheComponentsMisfitTwice) {
+TEST(Search, BandsDoNotCountTheComponentsMisfitTwice_Long) {
   const ReplayBuffer data = ridges(5000, 1), fresh = ridges(500, 2);
   FitOptions options{.model = {.hidden = {32}}, .training = {.steps = 900}, .compute = test::kOneCpuThread};
   const Posterior narrowed = fit(data, options);
-  EXPECT_NEAR(evaluate(narrowed, fresh, test::kCpuDraws).coverage_90, 0.9, 0.04);
+  // A row's targets are missed together, so it counts once. The fit checks its bands on 1,024 rows.
+  EXPECT_TRUE(test::covers_90(evaluate(narrowed, fresh, test::kCpuDraws).coverage_90, 500, 1024));
   options.training = narrowed.summary().training;
-  EXPECT_GT(evaluate(fit(data, options), fresh, test::kCpuDraws).coverage_90, 0.95);
+  const double unnarrowed = evaluate(fit(data, options), fresh, test::kCpuDraws).coverage_90;
+  EXPECT_TRUE(unnarrowed > 0.9 && !test::covers_90(unnarrowed, 500, 1024)) << unnarrowed;
 }
 
-TEST(Advice, TellsHiddenStateFromAPoorFit) {
+TEST(Advice, TellsHiddenStateFromAPoorFit_Long) {
   const auto warnings = [](bool hides_state) {
     detail::Random random({1, detail::Purpose::simulation});
     ReplayBuffer data(Columns::transitions(1, 0));

@@ -48,13 +48,13 @@ void expect_spread_to_fall(std::optional<double> temperature, double share) {
   EXPECT_LT(previous, share * share * first);
 }
 
-TEST(Uncertainty, NoiseStaysAndModelSpreadFallsAsDataGrows) {
+TEST(Uncertainty, NoiseStaysAndModelSpreadFallsAsDataGrows_Long) {
   // The spread goes as √(β / rows): 0.32 at one temperature, and 0.71 where the search takes the next rung.
   expect_spread_to_fall(1, 0.55);
   expect_spread_to_fall(std::nullopt, 0.85);
 }
 
-TEST(Uncertainty, NoiseFollowsTheInput) {
+TEST(Uncertainty, NoiseFollowsTheInput_Long) {
   detail::Random random({1, detail::Purpose::simulation});
   ReplayBuffer data(Columns::regression(1, 1));
   for (int row = 0; row < 4000; ++row) {
@@ -67,7 +67,7 @@ TEST(Uncertainty, NoiseFollowsTheInput) {
   }
 }
 
-TEST(Uncertainty, TheTailsAreLearnedForEachOutput) {
+TEST(Uncertainty, TheTailsAreLearnedForEachOutput_Long) {
   detail::Random random({1, detail::Purpose::simulation});
   ReplayBuffer data(Columns::regression(1, 2));
   for (int row = 0; row < 4000; ++row)
@@ -115,7 +115,7 @@ TEST(Mixture, ItsComponentsAreNotSecretlyOne) {
   EXPECT_TRUE(first_weights_differ(detail::state_of(stepped).groups[0].q));
 }
 
-TEST(Search, WeighsTheLinearComponentByWhatItIsWorth) {
+TEST(Search, WeighsTheLinearComponentByWhatItIsWorth_Long) {
   FitOptions options = mixture_fit(2, 1000);
   options.training.temperature.reset();
   EXPECT_EQ(fit(test::wave(500, 0.1, 1), options).summary().linear_share, 0);
@@ -127,7 +127,7 @@ TEST(Search, WeighsTheLinearComponentByWhatItIsWorth) {
   EXPECT_GT(fit(line, options).summary().linear_share, 0.5);
 }
 
-TEST(Search, EndsOnAllRowsWithSettingsThatRepeatIt) {
+TEST(Search, EndsOnAllRowsWithSettingsThatRepeatIt_Long) {
   const ReplayBuffer data = test::wave(200, 0.1, 1);
   FitOptions options = test::brief_fit({8}, 1);
   options.training = {.batch = 16, .components = 1};
@@ -137,7 +137,7 @@ TEST(Search, EndsOnAllRowsWithSettingsThatRepeatIt) {
   EXPECT_EQ(detail::state_of(fit(data, options)).groups[0].q.mean, detail::state_of(chosen).groups[0].q.mean);
 }
 
-TEST(MaxEntropy, FarPredictionsApproachTheReferenceAtLittleCost) {
+TEST(MaxEntropy, FarPredictionsApproachTheReferenceAtLittleCost_Long) {
   const ReplayBuffer data = test::wave(1000, 0.1, 1), fresh = test::wave(2000, 0.1, 2);
   FitOptions options = mixture_fit(1, 6000);
   options.model.hidden = {24, 24};

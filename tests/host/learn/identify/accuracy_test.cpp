@@ -10,6 +10,7 @@
 #include "host/learn/identify/ranking.hpp"
 #include "host/learn/identify/responses.hpp"
 #include "tests/host/learn/identify/plants.hpp"
+#include "tests/support/coverage.hpp"
 
 namespace credence::test {
 namespace {
@@ -26,9 +27,35 @@ struct ZooCase {
   friend std::ostream& operator<<(std::ostream& out, const ZooCase& of) { return out << of.name; }
 };
 
+/// The errors' memory is measured on 20 blocks of the test log. The bands were scaled on held-out rows: a
+/// fifth of the training log, or up to 1,600 rows in turns.
+::testing::AssertionResult covers_new_inputs(const StateSpaceModel& model, const bench::Specimen& specimen) {
+  const Log& log = specimen.test;
+  std::vector<std::size_t> starts;
+  for (const Log::Episode& episode : log.episodes)
+    starts.push_back(episode.begin + model.summary().warm_up - 1);
+  std::vector<double> inside;
+  for (const Fan& fan : replay(model, log, starts, static_cast<int>(log.episodes[0].rows()))) {
+    for (std::size_t i = 0; i < fan.q50.size(); ++i) {
+      const double logged = log.obs[i % log.obs.size()][fan.start + 1 + i / log.obs.size()];
+      const double miss = specimen.angles.empty() ? logged - fan.q50[i]
+                                                  : std::remainder(logged - fan.q50[i], 2 * std::numbers::pi);
+      if (!std::isnan(logged)) inside.push_back(std::abs(miss) <= fan.q95[i] - fan.q50[i] ? 1 : 0);
+    }
+  }
+  std::array<double, 20> blocks{};
+  const std::size_t each = inside.size() / blocks.size();
+  for (std::size_t i = 0; i < each * blocks.size(); ++i)
+    blocks[i / each] += inside[i] / static_cast<double>(each);
+  const double values = std::min(independent_values(blocks), static_cast<double>(inside.size())),
+               rows = static_cast<double>(specimen.training.rows());
+  return covers_90(evaluate_free_run(model, log).coverage_90, values,
+                   values * std::clamp(1600.0, rows / 5, rows) / static_cast<double>(log.rows()));
+}
+
 class OnAPlant : public ::testing::TestWithParam<ZooCase> {};
 
-TEST_P(OnAPlant, FindsTheOrderAndSimulatesNewInputsNearlyToTheNoise) {
+TEST_P(OnAPlant, FindsTheOrderAndSimulatesNewInputsNearlyToTheNoise_Long) {
   const bench::Specimen specimen = bench::make_specimen(GetParam().name, 0);
   const StateSpaceModel model =
       identify(specimen.training, {.hidden = GetParam().hidden, .angles = specimen.angles});
@@ -39,8 +66,10 @@ TEST_P(OnAPlant, FindsTheOrderAndSimulatesNewInputsNearlyToTheNoise) {
   const FreeRunEvaluation scores = evaluate_free_run(model, specimen.test);
   for (std::size_t j = 0; j < scores.rmse.size(); ++j)
     EXPECT_LT(scores.rmse[j] / specimen.noise_sd[j], GetParam().most_error);
-  // An integrator's drift gives each of the four test runs about one independent error.
-  EXPECT_NEAR(scores.coverage_90, 0.9, GetParam().name == std::string("integrator") ? 0.099 : 0.08);
+  // One short log says too little of the bands, so the next test takes many.
+  if (specimen.training.rows() >= 1000) {
+    EXPECT_TRUE(covers_new_inputs(model, specimen));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, OnAPlant,
@@ -51,7 +80,41 @@ INSTANTIATE_TEST_SUITE_P(, OnAPlant,
                                            ZooCase{"short-log", std::nullopt, 2, 1.13},
                                            ZooCase{"integrator", 0, 2, 1.35}, ZooCase{"rotor", 0, 2, 1.2}));
 
-TEST(Identify, ChoosesHiddenUnitsForWhatIsNotLinear) {
+TEST(Identify, BandsFromShortLogsCoverNewInputsOnAverage_Long) {
+  std::array<double, 20> logs{};
+  for (std::size_t seed = 0; seed < logs.size(); ++seed) {
+    const bench::Specimen specimen = bench::make_specimen("short-log", seed);
+    logs[seed] = evaluate_free_run(identify(specimen.training, {.hidden = 0}), specimen.test).coverage_90;
+  }
+  // The spread between logs holds the error of their fits too.
+  const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / static_cast<double>(logs.size());
+  EXPECT_TRUE(covers_90(mean, independent_values(logs), HUGE_VAL));
+}
+
+class OnANonlinearPlant : public OnAPlant {};
+
+// The structure is stated, since a search takes several times as long.
+TEST_P(OnANonlinearPlant, SimulatesNewInputsBetterThanALinearModel_Long) {
+  const bench::Specimen specimen = bench::make_specimen(GetParam().name, 0);
+  const StateSpaceModel model = identify(specimen.training, {GetParam().states, GetParam().hidden});
+  const std::vector<double> errors = evaluate_free_run(model, specimen.test).rmse;
+  const std::vector<double> linear = evaluate_free_run(model.linear_baseline(), specimen.test).rmse;
+  for (std::size_t j = 0; j < errors.size(); ++j) {
+    EXPECT_LT(errors[j] / specimen.noise_sd[j], GetParam().most_error);
+    EXPECT_GT(linear[j] / specimen.noise_sd[j], GetParam().most_error);
+  }
+  EXPECT_TRUE(covers_new_inputs(model, specimen));
+}
+
+// Each bound lies between what is reached and the linear model's error. The carriage is left to the
+// benchmark: it takes 20 seconds, and its bands are too wide (docs/identify.md).
+INSTANTIATE_TEST_SUITE_P(, OnANonlinearPlant,
+                         ::testing::Values(ZooCase{"duffing", 4, 2, 1.1},
+                                           ZooCase{"hammerstein-wiener", 6, 4, 3},
+                                           ZooCase{"two-tanks", 6, 2, 6}, ZooCase{"boiler", 6, 3, 3},
+                                           ZooCase{"backlash", 6, 3, 2}, ZooCase{"servo", 4, 2, 20}));
+
+TEST(Identify, ChoosesHiddenUnitsForWhatIsNotLinear_Long) {
   const auto valve = [](double u) { return std::tanh(2 * u); };
   const StateSpaceModel model = identify(lag_log(400, 1, valve), {.states = 1});
   EXPECT_GT(model.summary().chosen.hidden, 0);
@@ -75,14 +138,14 @@ TEST(Ranking, PrefersAnAffineModelToOtherNetworksButNotToALinearOne) {
   EXPECT_TRUE(leads(16, detail::Form::general, 0, 0.3));
 }
 
-TEST(Identify, SaysSoWhenTheInputsExplainNothing) {
+TEST(Identify, SaysSoWhenTheInputsExplainNothing_Long) {
   Log log = lag_log(600);
   log.action = lag_log(600, 2).action;
   EXPECT_THAT(identify(log, {.hidden = 0}).summary().warnings,
               Contains(HasSubstr("no model that was tried simulates 'y'")));
 }
 
-TEST(Identify, FindsTheSameInAnyUnits) {
+TEST(Identify, FindsTheSameInAnyUnits_Long) {
   Log log = lag_log(400);
   const double error = evaluate_free_run(identify(log, {.hidden = 0}), log).rmse[0];
   for (double& y : log.obs[0]) y = 1e-6 * y + 300;
@@ -90,7 +153,7 @@ TEST(Identify, FindsTheSameInAnyUnits) {
   EXPECT_NEAR(evaluate_free_run(identify(log, {.hidden = 0}), log).rmse[0] / 1e-6, error, error / 100);
 }
 
-TEST(Identify, TakesAnglesInDegreesAsInRadians) {
+TEST(Identify, TakesAnglesInDegreesAsInRadians_Long) {
   bench::Specimen specimen = bench::make_specimen("rotor", 0);
   const double error = evaluate_free_run(identify(specimen.training, {2, 0, {"y0"}}), specimen.test).rmse[0];
   for (Log* log : {&specimen.training, &specimen.test}) {

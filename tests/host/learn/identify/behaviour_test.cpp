@@ -21,7 +21,7 @@ namespace {
 
 const IdentifyOptions kSmallNetwork{.states = 1, .hidden = 2, .seed = 3, .compute = {BackendKind::cpu, 1}};
 
-TEST(Identify, GivesOneResultOnAnyThreadsAndRanks) {
+TEST(Identify, GivesOneResultOnAnyThreadsAndRanks_Long) {
   const Log log = lag_log(200);
   const auto bytes_with = [&](int threads, Cluster* cluster, std::uint64_t seed = kSmallNetwork.seed) {
     IdentifyOptions options = kSmallNetwork;

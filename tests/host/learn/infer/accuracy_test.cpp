@@ -52,7 +52,7 @@ TEST(Infer, NeedsNoTuningForScalesOrCorrelations) {
   }
 }
 
-TEST(Infer, ScalesPastTheRegression) {
+TEST(Infer, ScalesPastTheRegression_Long) {
   Chain target{.correlation = 0.95};
   for (int j = 0; j < 40; ++j) target.mean.push_back(j - 20), target.sd.push_back(std::pow(10, j % 5 - 2));
   expect_moments(infer(reals(40), target, kSerial), target.mean, target.sd);
@@ -111,7 +111,7 @@ TEST(Infer, AGuessChoosesTheMode) {
   expect_moments(infer({real("x", -4)}, two_modes, {.starts = 1}), {-5}, {1});
 }
 
-TEST(Infer, AFlowHasUnderAFifthOfTheGaussiansDivergenceOnABanana) {
+TEST(Infer, AFlowHasUnderAFifthOfTheGaussiansDivergenceOnABanana_Long) {
   // x ~ N(0, 1) and y ~ N(x², 0.5²), normalised, so that KL = −ELBO. The best Gaussian has var(y) = 0.25 and
   // var(x) = v with 16 v² + v = 1, and its KL is (v − 1 − log v) / 2 + 4 v².
   const auto banana = [](Theta t) {

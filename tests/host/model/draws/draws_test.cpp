@@ -75,7 +75,7 @@ TEST(Draws, ARolloutIsRepeatedPredictionUnderOneDraw) {
   }
 }
 
-TEST(Draws, JacobiansMatchFiniteDifferences) {
+TEST(Draws, JacobiansMatchFiniteDifferences_Long) {
   Draws draws(full_model(), kFewDraws);
   const std::array dt{0.03};
   const Linearization one = draws.linearize({kObs, kTorque, dt, kPast}, 1),

@@ -51,7 +51,7 @@ TEST(Version1, PredictsWhatItDid) {
   for (const KeptFit& kept : kVersion1Stages) test::expect_prediction(1, kept, {0.5, -0.25});
 }
 
-TEST(Version1, CheckpointsResumeAndFinishedModelsTrainFurther) {
+TEST(Version1, CheckpointsResumeAndFinishedModelsTrainFurther_Long) {
   const ReplayBuffer data = test::version1_data();
   for (const KeptStage& kept : kVersion1Stages) {
     const Posterior old = Posterior::load(test::kept_path(1, kept.name));

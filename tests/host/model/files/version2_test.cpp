@@ -137,7 +137,7 @@ TEST(Version2, FitsPredictAndReplayWhatTheyDid) {
   }
 }
 
-TEST(Version2, StoppedFitsResume) {
+TEST(Version2, StoppedFitsResume_Long) {
   const ReplayBuffer data = test::version2_transitions();
   for (const Version2Fit& kept : kVersion2Fits) {
     if (kept.finished) continue;
@@ -194,7 +194,7 @@ TEST(Version2, IdentifiedModelsSimulateWhatTheyDid) {
   }
 }
 
-TEST(Version2, StoppedIdentificationsResume) {
+TEST(Version2, StoppedIdentificationsResume_Long) {
   for (const Version2Identified& kept : kVersion2Identified) {
     if (kept.finished) continue;
     SCOPED_TRACE(kept.name);

@@ -29,9 +29,7 @@ set(allowed
     host/base/console/progress_line.hpp:credence/learner.hpp
     # The optimiser runs on the host whatever the back end, with the CPU's products and threads.
     host/learn/estimator/trainer.hpp:kernels/cpu/threads.hpp
-    host/learn/optimizer/soap.cpp:kernels/cpu/matrix.hpp
-    # Step and frequency responses are drawn by the report alone.
-    host/use/report/simulation_page.cpp:host/learn/identify/responses.hpp)
+    host/learn/optimizer/soap.cpp:kernels/cpu/matrix.hpp)
 
 file(GLOB_RECURSE sources RELATIVE ${root} ${root}/host/*.?pp ${root}/kernels/*.?pp ${root}/kernels/*.cu*)
 foreach(source IN LISTS sources)

@@ -4,7 +4,6 @@
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <nlohmann/json.hpp>
 
 #include <array>
 #include <cstdio>
@@ -12,6 +11,7 @@
 #include <cstring>
 #include <memory>
 
+#include "host/log/read/frames.hpp"
 #include "host/log/read/other_formats.hpp"
 #include "kernels/common/require.hpp"
 
@@ -58,23 +58,10 @@ io::Frame receive_frame(FILE* stream) {
     if (byte == EOF) throw Error(kFailed);
     line += static_cast<char>(byte);
   }
-  const auto header = nlohmann::json::parse(line);
-  if (header.contains("error")) throw InputError(header["error"].get<std::string>());
-  io::Frame frame{
-      .format = header.at("format"), .clock = header.at("clock"), .warnings = header.at("warnings")};
-  for (const auto& signal : header.at("signals")) {
-    frame.signals.push_back({signal.at("name"), signal.at("samples"), signal.at("width"), signal.at("rate"),
-                             signal.at("problem")});
-  }
-  for (const auto& declared : header.at("arrays")) {
-    io::Frame::Array& array = frame.arrays[declared.at("name")];
-    declared.at("shape").get_to(array.shape);
-    array.kind = declared.at("kind");
-    array.values.resize(declared.at("size"));
-    if (std::fread(array.values.data(), sizeof(double), array.values.size(), stream) != array.values.size())
+  return io::detail::decode_frame(line, [&](std::span<double> values) {
+    if (!values.empty() && std::fread(values.data(), sizeof(double), values.size(), stream) != values.size())
       throw Error(kFailed);
-  }
-  return frame;
+  });
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 
 namespace credence::cli {
 
-/// Reads Parquet files, ROS bags and PX4 logs by running the Python package's readers, if this program was
-/// started by that package's `credence` command, which names its interpreter in CREDENCE_PYTHON. Otherwise it
-/// is empty.
+/// Reads workbooks, Parquet files, ROS bags and PX4 logs by running the Python package's readers, if this
+/// program was started by that package's `credence` command, which names its interpreter in CREDENCE_PYTHON.
+/// Otherwise it is empty.
 io::FrameReader python_reader();
 
 }  // namespace credence::cli

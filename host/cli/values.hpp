@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/base/options/list.hpp"
 #include "host/base/options/names.hpp"
 
 // The text of a flag's value as a typed value. Each overload throws InputError, naming the flag.
@@ -67,11 +68,9 @@ void parse_value(std::string_view flag, std::string_view text, Enum& value) {
 template <typename Item>
 void parse_value(std::string_view flag, std::string_view text, std::vector<Item>& values) {
   values.clear();
-  for (std::size_t first = 0; !text.empty() && first <= text.size();) {
-    const std::size_t comma = std::min(text.find(',', first), text.size());
-    require(comma > first, "{} is '{}', which has an empty entry", flag, text);
-    parse_value(flag, text.substr(first, comma - first), values.emplace_back());
-    first = comma + 1;
+  for (const std::string& entry : detail::split_list(text)) {
+    require(!entry.empty(), "{} is '{}', which has an empty entry", flag, text);
+    parse_value(flag, entry, values.emplace_back());
   }
 }
 

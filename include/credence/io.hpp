@@ -62,13 +62,23 @@ struct Frame {
     std::vector<std::size_t> shape;  ///< rows first
     std::vector<double> values;      ///< row-major; NaN where there is none
     Kind kind = Kind::real;
+    /// For a column of episode ids, where `values` would merge cells that differ, as the texts 1.1 and 1.10
+    /// do: a number for each row. Otherwise empty.
+    std::vector<double> ids;
+  };
+
+  /// A workbook's sheet as CSV, which is read as a file of it would be.
+  struct Sheet {
+    std::string name;
+    std::string text;
   };
 
   std::string format;
   std::map<std::string, Array> arrays;
   std::string clock;  ///< the array that is the time column unless another is named; empty: none
   std::vector<SignalSummary> signals;  ///< in place of the arrays, when no name was asked for
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
+  std::vector<Sheet> sheets;  ///< in place of the arrays and the signals
 };
 
 /// Gives the named signals of a file, or nothing to leave the file to Credence's own readers. Throws

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "host/log/read/frames.hpp"
 #include "host/log/read/other_formats.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/interpreter.hpp"
@@ -23,24 +24,14 @@ bool is_list(nb::handle object) {
   return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
 }
 
-io::Frame to_frame(nb::handle given) {
-  io::Frame frame{.format = nb::cast<std::string>(given.attr("format")),
-                  .clock = nb::cast<std::string>(given.attr("clock")),
-                  .warnings = nb::cast<std::vector<std::string>>(given.attr("warnings"))};
-  for (const nb::handle signal : given.attr("signals")) {
-    frame.signals.push_back(
-        {nb::cast<std::string>(signal.attr("name")), nb::cast<std::size_t>(signal.attr("samples")),
-         nb::cast<std::size_t>(signal.attr("width")), nb::cast<double>(signal.attr("rate")),
-         nb::cast<std::string>(signal.attr("problem"))});
-  }
-  for (const auto [name, values] : nb::cast<nb::dict>(given.attr("arrays"))) {
-    const Array array("a column", values, /*must_be_finite=*/false);
-    frame.arrays[nb::cast<std::string>(name)] = {
-        nb::cast<std::vector<std::size_t>>(values.attr("shape")),
-        {array.values().begin(), array.values().end()},
-        static_cast<io::Frame::Array::Kind>(nb::cast<int>(given.attr("kind_of")(name)))};
-  }
-  return frame;
+/// From what the package's readers give: the JSON, and the arrays.
+io::Frame to_frame(const nb::object& encoded) {
+  const auto json = nb::cast<nb::bytes>(encoded[0]);
+  return io::detail::decode_frame(
+      {json.c_str(), json.size()}, [&, next = 0](std::span<double> values) mutable {
+        const Array array("a column", encoded[1][next++], /*must_be_finite=*/false);
+        std::ranges::copy(array.values(), values.begin());
+      });
 }
 
 }  // namespace
@@ -76,13 +67,8 @@ io::FrameReader Sources::reader() const {
     if (!frame.is_valid() && !format) return std::nullopt;
     const WithGil acquired;
     const nb::module_ formats = nb::module_::import_("credence._formats");
-    try {
-      return to_frame(format ? formats.attr("read_frame")(format->name, path, names)
-                             : formats.attr("read_data_frame")(frame, names));
-    } catch (const nb::python_error& error) {
-      if (!error.matches(formats.attr("ReadError"))) throw;
-      throw InputError(nb::str(error.value()).c_str());
-    }
+    return to_frame(format ? formats.attr("read_frame")(format->name, path, names)
+                           : formats.attr("read_data_frame")(frame, names));
   };
 }
 

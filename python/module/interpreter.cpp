@@ -81,7 +81,7 @@ void check_signals() {
 
 void issue_warnings(const std::vector<Warning>& warnings) {
   for (const std::string& warning : warnings) {
-    if (shielded([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 1); }) != 0)
+    if (shielded([&] { return PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", warning.c_str()); }) != 0)
       throw nb::python_error();
   }
 }

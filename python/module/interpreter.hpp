@@ -112,6 +112,9 @@ class InUse {
   bool& flag_;
 };
 
+/// A message may quote a file's bytes, or its name. Python's formatting marks those that are not UTF-8.
+inline void set_error(PyObject* type, const char* message) { PyErr_Format(type, "%s", message); }
+
 /// Writes files without the GIL. Raises OSError if they cannot be written.
 auto write_or_raise(const auto& write) {
   try {
@@ -119,7 +122,7 @@ auto write_or_raise(const auto& write) {
   } catch (const InputError&) {
     throw;
   } catch (const Error& error) {
-    PyErr_SetString(PyExc_OSError, error.what());
+    set_error(PyExc_OSError, error.what());
     throw nb::python_error();
   }
 }

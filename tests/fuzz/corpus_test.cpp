@@ -23,7 +23,7 @@ TEST_P(FuzzCorpus, IsAcceptedOrRefusedAsNamed) {
   EXPECT_GT(files, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Parsers, FuzzCorpus, testing::Values("table", "npz", "archive"),
+INSTANTIATE_TEST_SUITE_P(Parsers, FuzzCorpus, testing::Values("table", "labview", "npz", "archive", "small"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

@@ -10,10 +10,13 @@
 
 #include "host/base/file/archive.hpp"
 #include "host/base/file/descriptor.hpp"
+#include "host/base/options/list.hpp"
 #include "host/log/checks/checks.hpp"
 #include "host/log/checks/transitions.hpp"
 #include "host/log/read/array_columns.hpp"
+#include "host/log/read/listing.hpp"
 #include "host/log/read/npy.hpp"
+#include "host/log/read/python_json.hpp"
 #include "host/log/read/table.hpp"
 
 namespace credence::test {
@@ -45,7 +48,8 @@ const std::array<io::ReadOptions, kReadings>& readings() {
        {.columns = {.obs = {"x"}, .time = "t", .next_obs = {"n"}}, .inputs_only = true},
        {.columns = {.targets = {"y"}}},
        {.columns = Columns::transitions(2, 1)},
-       {.columns = {.inputs = {"obs[1]"}, .targets = {"y"}}}}};
+       {.columns = {.inputs = {"obs[1]"}, .targets = {"y"}}},
+       {.columns = {.obs = {"x"}, .action = {"u"}, .time = "X_Value"}}}};
   return all;
 }
 
@@ -78,7 +82,7 @@ void make_transitions(io::detail::FileLog log, const io::ReadOptions& options) {
 }
 
 /// An npz file without the zip around it, whose checksums would stop nearly every mutation. Each array is its
-/// name, '=', its npy bytes and "\n--\n".
+/// name, '=', its npy bytes and "\n--\n". Its bytes are also the attribute of that name.
 class LooseArrays final : public io::detail::ArrayFile {
  public:
   explicit LooseArrays(std::string_view bytes) {
@@ -93,6 +97,9 @@ class LooseArrays final : public io::detail::ArrayFile {
   }
 
   [[nodiscard]] std::string_view container() const override { return "loose arrays"; }
+  [[nodiscard]] std::optional<std::string> attribute(const std::string& name) const override {
+    return members_.contains(name) ? std::optional(std::string(members_.at(name))) : std::nullopt;
+  }
 
  private:
   [[nodiscard]] io::detail::NpyArray open(const std::string& name) const {
@@ -113,6 +120,7 @@ class LooseArrays final : public io::detail::ArrayFile {
 };
 
 io::detail::FileLog read_npz(std::string_view bytes, const io::ReadOptions& options) {
+  if (options.columns == Columns{}) accepts([&] { io::detail::list_arrays(LooseArrays(bytes), ""); });
   if (!bytes.starts_with("PK\3\4")) return io::detail::read_arrays(LooseArrays(bytes), options);
   return io::detail::read_arrays(*io::detail::open_npz(MemoryFile(bytes).path()), options);
 }
@@ -136,16 +144,33 @@ bool fuzz_archive(std::string_view bytes) {
   return true;
 }
 
+/// The small parsers: a flag's list, Python's JSON, and the walk over a MATLAB file's variables.
+bool fuzz_small(std::string_view bytes) {
+  const std::vector<std::string> entries = detail::split_list(bytes);
+  if (!bytes.empty() && bytes.find_first_of("\"([{") == std::string_view::npos)
+    insist(std::ssize(entries) == std::ranges::count(bytes, ',') + 1, "each plain comma parts two entries");
+  nlohmann::json value;
+  const bool is_json = accepts([&] { value = io::detail::parse_python_json(std::string(bytes), "it"); });
+  const nlohmann::json strict = nlohmann::json::parse(bytes, nullptr, /*allow_exceptions=*/false);
+  if (is_json && strict.is_object()) insist(value == strict, "plain JSON has the library's value");
+  int version = 0;
+  accepts([&] { version = io::detail::matlab_version(MemoryFile(bytes).path()); });
+  return is_json || version != 0;
+}
+
 }  // namespace
 
 bool fuzz(std::string_view target, std::string_view bytes, std::size_t reading) {
   if (target == "archive") return fuzz_archive(bytes);
   const io::ReadOptions& options = readings().at(reading);
   if (target == "npz") return accepts([&] { make_transitions(read_npz(bytes, options), options); });
-  insist(target == "table", "the target is table, npz or archive");
-  const MemoryFile file(bytes);
-  if (options.columns == Columns{}) accepts([&] { io::detail::list_table(file.path(), ""); });
-  return accepts([&] { make_transitions(io::detail::read_table(file.path(), options), options); });
+  if (target == "small") return fuzz_small(bytes);
+  insist(target == "table" || target == "labview", "the target is one of those that are named");
+  const MemoryFile file(fmt::format("{}{}", target == "labview" ? "LabVIEW Measurement\n" : "", bytes));
+  using io::detail::BlockStream;
+  if (options.columns == Columns{}) accepts([&] { io::detail::list_table(BlockStream(file.path()), ""); });
+  return accepts(
+      [&] { make_transitions(io::detail::read_table(BlockStream(file.path()), options), options); });
 }
 
 }  // namespace credence::test

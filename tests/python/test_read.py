@@ -1,11 +1,14 @@
+import datetime
 import json
 import os
 import subprocess
 import sys
 import warnings
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -174,6 +177,133 @@ def test_the_command_takes_parquet_wherever_it_takes_a_table(plant, tmp_path):
     assert len(answer("predict", model, tmp_path / "question.parquet")["columns"]["next_v_mean"]) == 400
 
 
+def test_nulls_are_missing_however_they_are_stored(tmp_path):
+    coded = pa.array([1.0, None, 2.0, 3.0, 1.0, 2.0]).dictionary_encode()
+    table = pa.table({"x": coded})
+    with pa.ipc.new_file(tmp_path / "log.arrow", table.schema) as file:
+        file.write(table)
+    masked = {"x": np.ma.masked_equal([1, 7, 2, 3, 1, 2], 7)}
+    for source in [tmp_path / "log.arrow", table, table.to_pandas(), masked]:
+        np.testing.assert_array_equal(as_logged(source, "x")["x"], [1, np.nan, 2, 3, 1, 2])
+
+
+@pytest.mark.parametrize("ids", [("1.1", "1.10"), ("7", "07"), (2**60, 2**60 + 1)])
+def test_episode_ids_that_are_one_number_stay_two(tmp_path, ids):
+    frame = pd.DataFrame({"run": np.repeat(ids, 3), "x": ["1.1", "1.10", "2", "3", "4", "5"]})
+    frame.to_parquet(tmp_path / "log.parquet")
+    for source in [frame, tmp_path / "log.parquet"]:
+        data = credence.read(source, obs=["x"], episode="run")
+        assert data.episode.tolist() == [0, 0, 1, 1]
+        assert data.obs[:, 0].tolist() == [1.1, 1.1, 3, 4]
+    assert answer("inspect", tmp_path / "log.parquet", "--obs", "x", "--episode", "run")["episodes"] == 2
+
+
+def test_an_unused_column_never_refuses_a_table(plant, tmp_path):
+    odd = pa.UnionArray.from_sparse(pa.array([0] * 400, pa.int8()), [pa.array([1] * 400)])
+    table = pa.table(plant).append_column("odd", odd).append_column("odd", odd)
+    with pa.ipc.new_file(tmp_path / "log.arrow", table.schema) as file:
+        file.write(table)
+    assert [signal["samples"] for signal in credence.list_signals(tmp_path / "log.arrow")] == [400] * 3 + [0]
+
+
+def test_a_frames_names_match_as_a_tables_do(plant):
+    frame = plant.rename(columns={"v": " Motor Speed", "u": "u "})
+    np.testing.assert_array_equal(as_logged(frame, "motor_speed")["motor_speed"], plant.v)
+    data = credence.read(frame.drop(columns="t"), targets=["motor speed"])
+    assert data.columns["inputs"] == ["u "]
+
+
+def test_any_name_can_be_given_on_the_command_line(plant, tmp_path):
+    names = ["Position (m, filtered)", "g=9.8, up", "t, s"]
+    plant[["v", "u", "t"]].set_axis(names, axis=1).to_csv(tmp_path / "log.csv", index=False)
+    read = answer("inspect", tmp_path / "log.csv", "--obs", f'{names[0]},"{names[1]}"', "--time", names[2])
+    assert [column["name"] for column in read["columns"]] == names
+    assert read["columns"][1]["max"] == plant.u.max()
+
+
+def test_the_calibrate_command_takes_such_names_too(tmp_path):
+    (tmp_path / "block.xml").write_text(
+        """<mujoco><option timestep="0.01" integrator="RK4"/>
+        <worldbody><body name="block"><joint name="x" type="slide" axis="1 0 0"/>
+        <inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/></body></worldbody>
+        <actuator><motor name="push" joint="x"/></actuator>
+        <sensor><jointpos name="place" joint="x"/></sensor></mujoco>"""
+    )
+    random = np.random.default_rng(1)
+    force = np.repeat(random.uniform(-1, 1, 10), 10)
+    speed = np.cumsum(force / 2 * 0.01)
+    place = np.cumsum(np.append(0, (speed - force / 2 * 0.005) * 0.01))[:-1] + random.normal(0, 1e-5, 100)
+    pd.DataFrame({"Position (m, filtered)": place, "F, g=9.8": force}).to_csv(tmp_path / "log.csv")
+    answer(
+        *["calibrate", tmp_path / "block.xml", tmp_path / "log.csv", "-o", tmp_path / "result", "--dt", 0.01],
+        *["--obs", "Position (m, filtered)=place", "--action", '"F, g=9.8"=push'],
+        *["--parameter", "body.block.mass=0.5:5", "--threads", 1, "--starts", 1],
+    )
+    mass = ElementTree.parse(tmp_path / "result/model.xml").find(".//inertial").get("mass")
+    assert float(mass) == pytest.approx(2, rel=0.01)
+
+
+def write_workbook(path, sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title.startswith("old") else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_reads_as_its_table_does(tmp_path):
+    start = datetime.datetime(2024, 2, 28, 23, 59, 59)
+    stamps = [start + datetime.timedelta(seconds=row / 2) for row in range(4)]
+    rows = [["Run 4,\nleft arm"], [], [None, "t", "V", "u", "note"], [None, None, "m/s", "N"]]
+    cells = zip(stamps, [1.125, 2.375, 3.625, 4], ["0,5", "−1,25", 2, "#DIV/0!"], strict=True)
+    rows += [[None, *row, 'a "b"'] for row in cells]
+    path = write_workbook(tmp_path / "LOG", {"Notes": [["v and u of the rig"]], "old": rows[:6], "Run": rows})
+    with pytest.warns(RuntimeWarning, match=r"'u' has 1 missing cell of 4 \(line 8\)"):
+        data = credence.read(path, **NAMES)
+    assert data.signals["v"].tolist() == [1.125, 2.375, 3.625, 4]
+    assert data.action[:, 0].tolist() == [0.5, -1.25, 2]
+    assert data.dt.tolist() == [0.5] * 3
+    listed = answer("inspect", path)["files"][0]
+    assert listed["format"] == "xlsx, sheet 'Run'"
+    assert [(each["name"], each["samples"]) for each in listed["signals"][:3]] == [
+        ("t", 4),
+        ("V", 4),
+        ("u", 3),
+    ]
+    with pytest.raises(credence.InputError, match="sheet 'Run': line 3: there is no column 'w'"):
+        credence.read(path, obs=["v", "w"])
+    with pytest.raises(credence.InputError, match=r"sheet 'Run': line 5, column 5 \('note'\)"):
+        credence.read(path, obs=["v", "note"])
+
+
+def test_each_sheet_with_the_columns_is_a_run(tmp_path):
+    sheets = {"first": [["x", "u"], [1, 5], [2, 6]], "second": [["u", "x"], [7, 1 / 3], [8, 1e-7]]}
+    with pytest.warns(RuntimeWarning, match="sheet 'second' has the columns too"):
+        data = credence.read(write_workbook(tmp_path / "log.xlsx", sheets), obs=["x"], action=["u"])
+    assert np.hstack([data.obs, data.action, data.next_obs]).tolist() == [[1, 5, 2], [1 / 3, 7, 1e-7]]
+
+
+def test_a_message_may_quote_bytes_that_are_not_utf8(model, tmp_path):
+    model.save(tmp_path / "model")
+    whole = (tmp_path / "model").read_bytes()
+    for at in range(8, 200):
+        (tmp_path / "damaged").write_bytes(whole[:at] + bytes([whole[at] ^ 0x80]) + whole[at + 1 :])
+        with pytest.raises(credence.InputError):
+            credence.load(tmp_path / "damaged")
+    latin = tmp_path / os.fsdecode(b"caf\xe9")
+    with pytest.raises(OSError, match="caf"):
+        model.save(latin / "model")
+    latin.write_text("x\n1\n2\nNaN\n3\n4\n")
+    with pytest.raises(credence.InputError, match="there is no column 'y'"):
+        credence.read(latin, obs=["y"])
+    with pytest.warns(RuntimeWarning, match="missing"):
+        assert credence.read(latin, obs=["x"]).warnings[0]["kind"] == "missing"
+
+
 @pytest.mark.parametrize("name", ["log.parquet", "log.bag", "log/log.mcap", "log/log.db3"])
 def test_a_file_that_is_cut_short_is_refused(plant, tmp_path, name):
     path = tmp_path / name
@@ -233,6 +363,20 @@ def test_the_public_flight_log_has_pyulogs_numbers(tmp_path):
     with pytest.warns(RuntimeWarning) as issued:
         credence.read(tmp_path / "cut.ulg", obs=["vehicle_angular_velocity.xyz"])
     assert "ends within a message" in str(issued[0].message)
+
+
+@pytest.mark.parametrize("at", [467_000, 602_500, 766_942])
+def test_a_flight_log_is_read_past_its_damaged_bytes(tmp_path, at):
+    whole = public("formats/px4/sample_log_small.ulg")
+    damaged = bytearray(whole.read_bytes())
+    damaged[at : at + 100] = b"\xff" * 100
+    (tmp_path / "log.ulg").write_bytes(damaged)
+    name = "vehicle_angular_velocity.xyz[0]"
+    with pytest.warns(RuntimeWarning) as issued:
+        values = credence.read(tmp_path / "log.ulg", obs=[name], keep=["held", "outlier"]).signals[name]
+    assert "damaged bytes" in str(issued[0].message)
+    recovered = ULog(str(tmp_path / "log.ulg")).get_dataset("vehicle_angular_velocity").data["xyz[0]"]
+    np.testing.assert_array_equal(values, recovered)
 
 
 @pytest.mark.parametrize(

@@ -26,20 +26,6 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
-bool is_loosely_named(std::string_view own, std::string_view given) {
-  while (!own.empty() && !given.empty()) {
-    const std::size_t own_bytes = utf8_length(own, 1);
-    const std::size_t given_bytes = std::max<std::size_t>(utf8_length(given, 1), 1);
-    const bool same = own_bytes == 0
-                          ? static_cast<unsigned char>(given[0]) > 0x7F
-                          : equal_ignoring_case(own.substr(0, own_bytes), given.substr(0, given_bytes));
-    if (!same) return false;
-    own.remove_prefix(std::max<std::size_t>(own_bytes, 1));
-    given.remove_prefix(given_bytes);
-  }
-  return own.empty() && given.empty();
-}
-
 std::string plain_text(std::string_view text) {
   std::string plain;
   while (!text.empty()) {

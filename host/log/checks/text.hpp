@@ -13,10 +13,6 @@ bool is_utf8(std::string_view text);
 /// Only ASCII letters have a case here.
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
-/// Whether `given` names a column or an array whose own name is `own`, in any letter case. A byte of `own`
-/// that is not UTF-8 stands for any one character beyond ASCII, since it cannot be typed.
-bool is_loosely_named(std::string_view own, std::string_view given);
-
 /// With ASCII in place of no-break spaces and of full-width characters.
 std::string plain_text(std::string_view text);
 

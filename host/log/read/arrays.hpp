@@ -67,6 +67,9 @@ std::unique_ptr<ArrayFile> open_npz(const std::filesystem::path& path);
 std::unique_ptr<ArrayFile> open_hdf5(const std::filesystem::path& path);
 /// Versions 4 to 7. Version 7.3 is HDF5.
 std::unique_ptr<ArrayFile> open_matlab(const std::filesystem::path& path);
+/// Of a file's format: 4, 5 (up to MATLAB's 7) or 7 (from its 7.3); 0 if it is none. Throws InputError if the
+/// header is cut short, or a variable of version 5 is not whole.
+int matlab_version(const std::filesystem::path& path);
 
 std::unique_ptr<ArrayFile> open_frame(Frame frame);
 

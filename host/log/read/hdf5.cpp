@@ -64,25 +64,6 @@ std::vector<hsize_t> extent_of(hid_t space) {
   return shape;
 }
 
-/// HDF5 fills in what was never written, so a small file can declare any size.
-bool holds_all_values(hid_t dataset, hid_t space, std::size_t bytes, std::size_t file_size) {
-  const Handle creation(H5Dget_create_plist(dataset));
-  const hsize_t stored = H5Dget_storage_size(dataset);
-  if (stored > file_size || H5Pget_external_count(creation) != 0) return false;
-  if (H5Pget_nfilters(creation) == 0) return stored >= bytes;
-
-  const std::vector<hsize_t> shape = extent_of(space);
-  std::vector<hsize_t> chunk(shape.size());
-  checked(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
-  hsize_t needed = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    needed *= (shape[axis] - 1) / std::max<hsize_t>(chunk[axis], 1) + 1;
-  }
-  hsize_t written = 0;
-  checked(H5Dget_num_chunks(dataset, space, &written));
-  return written >= needed;
-}
-
 ArrayInfo describe_dataset(hid_t dataset, std::size_t file_size) {
   const Handle space(H5Dget_space(dataset));
   const Handle type(H5Dget_type(dataset));
@@ -98,10 +79,14 @@ ArrayInfo describe_dataset(hid_t dataset, std::size_t file_size) {
   const Handle creation(H5Dget_create_plist(dataset));
   if (H5Pall_filters_avail(creation) <= 0)
     array.problem = "it is compressed by a filter that HDF5 lacks here, such as lzf";
-  const std::size_t bytes = array.rows() * array.width() * H5Tget_size(type);
-  if (bytes > 0 && !holds_all_values(dataset, space, bytes, file_size)) {
-    array.problem = fmt::format("its header promises {} bytes, more than the file holds for it", bytes);
-  }
+  if (H5Pget_external_count(creation) != 0 || H5Pget_layout(creation) == H5D_VIRTUAL)
+    array.problem = "its values are in other files, which are never opened";
+  // What was never written has the fill value, so a small file can declare any size.
+  constexpr std::size_t kMostUnwritten = std::size_t{1} << 27;
+  const std::size_t values = array.rows() * array.width(), stored = H5Dget_storage_size(dataset);
+  if (stored > file_size || values > kDeflateRatio * stored + kMostUnwritten)
+    array.problem = fmt::format("its header promises {} bytes, more than the file holds for it",
+                                values * H5Tget_size(type));
   return array;
 }
 
@@ -232,7 +217,7 @@ class Hdf5File final : public ArrayFile {
     std::vector<double> block;
     const hsize_t step = rows_per_read(dataset, array);
     for (hsize_t row = 0; row < array.rows(); row += step) {
-      block.resize(std::min<hsize_t>(step, array.rows() - row) * array.width());
+      block.assign(std::min<hsize_t>(step, array.rows() - row) * array.width(), 0);
       if (!count.empty()) {
         start[0] = row;
         count[0] = block.size() / array.width();
@@ -257,11 +242,9 @@ class Hdf5File final : public ArrayFile {
 
 std::unique_ptr<ArrayFile> open_hdf5(const std::filesystem::path& path) {
   const Hdf5Lock lock;
-  std::string start(std::string_view("MATLAB").size(), ' ');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  const bool is_matlab = start == "MATLAB";
+  const bool is_matlab = matlab_version(path) == 7;
   if (H5Fis_hdf5(path.c_str()) > 0) return std::make_unique<Hdf5File>(path, is_matlab);
-  require(!is_matlab || path.extension() != ".mat", "the MATLAB file is damaged or cut short");
+  require(!is_matlab, "the MATLAB file is damaged or cut short");
   return nullptr;
 }
 

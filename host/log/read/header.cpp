@@ -17,8 +17,6 @@ namespace credence::io::detail {
 namespace {
 
 constexpr std::size_t kHeaderLines = 200;
-/// In order of trust: a header that reads under one of them is not tried with the later ones.
-constexpr std::string_view kSeparators = ",;\t| ";
 
 std::string undoubled(std::string_view cell) {
   std::string name;
@@ -61,19 +59,25 @@ std::vector<Line> opening_lines(std::string_view text) {
   return lines;
 }
 
+/// With spaces for underscores and no-break spaces, and none around it.
 std::string as_words(std::string_view name) {
-  std::string words = plain_text(name);
-  std::ranges::replace(words, '_', ' ');
-  return words;
+  std::string words;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const bool is_no_break = name.substr(at).starts_with("\u00A0");
+    words += is_no_break || name[at] == '_' ? ' ' : name[at];
+    at += is_no_break ? 1 : 0;
+  }
+  words.erase(words.find_last_not_of(' ') + 1);
+  return words.erase(0, words.find_first_not_of(' '));
 }
 
 /// A header may be written in words, as Motor Speed for motor_speed, or as a comment with no space after the
 /// mark.
 bool answers_to(std::string_view own, std::string_view name) {
   const bool is_marked = own.starts_with('#') || own.starts_with('%');
-  const bool may_be_reworded = own.find_first_of(" _\xC2\xEF") != std::string_view::npos;
-  return is_loosely_named(own, name) || (is_marked && is_loosely_named(own.substr(1), name)) ||
-         (may_be_reworded && is_loosely_named(as_words(own), as_words(name)));
+  const bool may_be_reworded = own.find_first_of(" _\xC2") != std::string_view::npos;
+  return equal_ignoring_case(own, name) || (is_marked && equal_ignoring_case(own.substr(1), name)) ||
+         (may_be_reworded && equal_ignoring_case(as_words(own), as_words(name)));
 }
 
 bool has_name(const Header& header, std::string_view name) {
@@ -154,8 +158,9 @@ std::optional<Header> header_over_values(const std::vector<Line>& lines, char se
 
 Header readable_header(std::string_view text, const std::vector<std::string>& wanted) {
   require(text.find_first_not_of(" \t\n") != std::string_view::npos, "the file is empty");
-  require(text.substr(0, 1024).find('\0') == std::string_view::npos,
-          "this is not a table of UTF-8 text, nor an npz, HDF5 or MATLAB file; save it as one of those");
+  require(
+      text.substr(0, 1024).find('\0') == std::string_view::npos,
+      "this is not a table of UTF-8 text, nor an npz, HDF5, MATLAB or xlsx file; save it as one of those");
   const std::vector<Line> lines = opening_lines(text);
   Header header = likeliest_header(lines, wanted);
   const auto is_wanted = [&](const std::string& name) { return has_name(header, name); };
@@ -177,8 +182,11 @@ Header readable_header(std::string_view text, const std::vector<std::string>& wa
     if (!name.empty()) names.push_back(excerpt(name));
   }
   const auto missing = std::ranges::find_if(wanted, [&](auto& name) { return !has_name(header, name); });
-  require(missing == wanted.end(), "line {}: there is no column '{}'; the columns are {}", header.line,
-          missing == wanted.end() ? "" : *missing, listing(names));
+  require(missing == wanted.end(), "line {}: there is no column '{}'; the columns are {}{}", header.line,
+          missing == wanted.end() ? "" : *missing, listing(names),
+          std::ranges::all_of(header.names, is_utf8)
+              ? ""
+              : ". A name there is not UTF-8; save the table as UTF-8");
   throw InputError(fmt::format(
       "name the columns to use (--obs and --action, or --target); the columns are {}", listing(names)));
 }

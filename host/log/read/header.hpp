@@ -9,6 +9,9 @@
 
 namespace credence::io::detail {
 
+/// In order of trust: a header that reads under one of them is not tried with the later ones.
+inline constexpr std::string_view kSeparators = ",;\t| ";
+
 /// The row of a table that names its columns.
 struct Header {
   char separator = ',';

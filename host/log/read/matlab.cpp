@@ -216,19 +216,26 @@ class MatlabFile final : public ArrayFile {
 
 }  // namespace
 
-std::unique_ptr<ArrayFile> open_matlab(const std::filesystem::path& path) {
+int matlab_version(const std::filesystem::path& path) {
   std::array<char, kMatHeaderBytes> bytes{};
   std::ifstream(path, std::ios::binary).read(bytes.data(), bytes.size());
   const std::string_view header(bytes.data(), bytes.size());
-  // Version 4, which dSPACE and Dymola still write, has no header but its name.
-  const bool is_version_4 =
-      path.extension() == ".mat" && header.substr(0, 4).find('\0') != std::string_view::npos;
-  const bool is_marked = header.starts_with("MATLAB 5.0 MAT-file");
-  if (!is_marked && !is_version_4) return nullptr;
-  require(!is_marked || header.ends_with("IM") || header.ends_with("MI"),
+  // The header's text is free. It ends in the version and the mark of the byte order.
+  using namespace std::string_view_literals;
+  if (header.ends_with("\0\2IM"sv) || header.ends_with("\2\0MI"sv)) return 7;
+  if (header.ends_with("\0\1IM"sv) || header.ends_with("\1\0MI"sv)) {
+    require_whole_elements(path, header.ends_with("MI"));
+    return 5;
+  }
+  require(!header.starts_with("MATLAB 5.0 MAT-file") && !header.starts_with("MATLAB 7.3 MAT-file"),
           "the MATLAB file is cut short, in its header");
-  if (is_marked) require_whole_elements(path, header.ends_with("MI"));
-  return std::make_unique<MatlabFile>(path);
+  // Version 4, which dSPACE and Dymola still write, has no header but its name.
+  return path.extension() == ".mat" && header.substr(0, 4).find('\0') != std::string_view::npos ? 4 : 0;
+}
+
+std::unique_ptr<ArrayFile> open_matlab(const std::filesystem::path& path) {
+  const int version = matlab_version(path);
+  return version == 4 || version == 5 ? std::make_unique<MatlabFile>(path) : nullptr;
 }
 
 }  // namespace credence::io::detail

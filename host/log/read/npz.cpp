@@ -48,7 +48,7 @@ class NpzFile final : public ArrayFile {
  public:
   explicit NpzFile(const std::filesystem::path& path)
       : zip_(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
-    require(zip_ != nullptr, "the npz file is damaged or cut short");
+    require(zip_ != nullptr, "the npz or xlsx file is damaged or cut short");
     const std::size_t file_size = std::filesystem::file_size(path);
     for (zip_int64_t index = 0; index < zip_get_num_entries(zip_.get(), 0); ++index) {
       zip_stat_t member;
@@ -59,7 +59,7 @@ class NpzFile final : public ArrayFile {
       add(name, describe(member, file_size));
       members_[name] = member;
     }
-    require(!arrays().empty(), "this zip archive holds no NumPy arrays; save a spreadsheet as CSV");
+    require(!arrays().empty(), "this zip archive holds no NumPy arrays; save a spreadsheet as xlsx or CSV");
   }
 
   [[nodiscard]] std::string_view container() const override { return "npz"; }

@@ -1,7 +1,10 @@
 #include "host/log/read/other_formats.hpp"
 
+#include <zip.h>
+
 #include <array>
 #include <fstream>
+#include <memory>
 
 namespace credence::io::detail {
 
@@ -24,6 +27,10 @@ std::optional<OtherFormat> other_format_of(const std::filesystem::path& path) {
   if (start.starts_with("ULog\x01\x12\x35")) return kUlog;
   if (start.starts_with("#ROSBAG V2.0")) return kRos1;
   if (start.starts_with("\x89MCAP") || start.starts_with("SQLite format 3")) return kRos2;
+  if (!start.starts_with("PK\3\4")) return std::nullopt;
+  const std::unique_ptr<zip_t, void (*)(zip_t*)> zip(zip_open(path.c_str(), ZIP_RDONLY, nullptr),
+                                                     zip_discard);
+  if (zip && zip_name_locate(zip.get(), "xl/workbook.xml", 0) >= 0) return OtherFormat{"xlsx", "xlsx"};
   return std::nullopt;
 }
 

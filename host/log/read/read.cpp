@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "host/log/checks/checks.hpp"
+#include "host/log/checks/text.hpp"
 #include "host/log/checks/transitions.hpp"
 #include "host/log/columns.hpp"
 #include "host/log/read/array_columns.hpp"
@@ -54,10 +55,16 @@ std::unique_ptr<detail::ArrayFile> open_arrays(const path& given) {
   return nullptr;
 }
 
-FileLog read_file(const path& file, const ReadOptions& options) {
-  if (std::optional<FileLog> log = detail::read_frame(file, options)) return *std::move(log);
+/// One log, but for a workbook.
+std::vector<FileLog> read_file(const path& file, const ReadOptions& options) {
+  for (const std::string& name : detail::names_in(options.columns))
+    require(detail::is_utf8(name), "the name {} is not UTF-8; save the file as UTF-8", detail::excerpt(name));
+  std::vector<FileLog> logs = detail::read_frame(file, options);
+  if (!logs.empty()) return logs;
   const auto arrays = open_arrays(file);
-  return arrays ? detail::read_arrays(*arrays, options) : detail::read_table(file, options);
+  logs.push_back(arrays ? detail::read_arrays(*arrays, options)
+                        : detail::read_table(detail::BlockStream(file), options));
+  return logs;
 }
 
 /// Every file's log, checked, with the columns that they share.
@@ -68,19 +75,20 @@ struct CheckedLogs {
 
   CheckedLogs(std::span<const path> paths, ReadOptions options) {
     require(!paths.empty(), "there is no file to read");
-    logs.reserve(paths.size());
     for (const path& file : paths) {
       in_file(file, [&] {
-        FileLog& log = logs.emplace_back(read_file(file, options));
-        log.summary.path = file;
-        detail::require_valid(options.checks, log.columns);
-        if (options.inputs_only) {
-          detail::check_inputs(log, options.checks);
-        } else {
-          detail::check_file(log, options.checks, detail::reading_threads(options));
+        for (FileLog& unchecked : read_file(file, options)) {
+          FileLog& log = logs.emplace_back(std::move(unchecked));
+          log.summary.path = file;
+          detail::require_valid(options.checks, log.columns);
+          if (options.inputs_only) {
+            detail::check_inputs(log, options.checks);
+          } else {
+            detail::check_file(log, options.checks, detail::reading_threads(options));
+          }
+          share_columns(log.columns);
+          options.columns.inputs = log.columns.inputs;  // the first file settles which they are
         }
-        share_columns(log.columns);
-        options.columns.inputs = log.columns.inputs;  // the first file settles which they are
       });
     }
     options.checks.experiment = options.checks.experiment && !options.inputs_only;
@@ -101,7 +109,8 @@ struct CheckedLogs {
       if (log.summary.transitions == 0)
         log.warn("format", "", "no row has a successor, so the file adds nothing");
       for (Warning& warning : log.warnings) {
-        warning.message = fmt::format("{}: {}", log.summary.path.string(), warning.message);
+        warning.message =
+            fmt::format("{}: {}", detail::printable(log.summary.path.string()), warning.message);
         findings.push_back(std::move(warning));
       }
       files.push_back(std::move(log.summary));
@@ -173,7 +182,7 @@ Listing list(const path& file, const ReadOptions& options) {
   Listing listing = in_file(file, [&] {
     if (std::optional<Listing> listed = detail::list_frame(file, options)) return *std::move(listed);
     const auto arrays = open_arrays(file);
-    return arrays ? detail::list_arrays(*arrays, time) : detail::list_table(file, time);
+    return arrays ? detail::list_arrays(*arrays, time) : detail::list_table(detail::BlockStream(file), time);
   });
   listing.path = file;
   return listing;

@@ -39,6 +39,8 @@ struct Block {
 class BlockStream {
  public:
   explicit BlockStream(const std::filesystem::path& path);
+  /// Of whole lines in memory, which end in '\n' alone.
+  explicit BlockStream(Block all) : ahead_(std::move(all)), ended_(true) {}
 
   /// The text that is read but not yet passed: at first, the opening megabyte.
   [[nodiscard]] std::string_view ahead() const { return ahead_.text; }
@@ -52,7 +54,7 @@ class BlockStream {
   void read_until(std::size_t bytes);
   void unify_line_ends(std::size_t from);
 
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_{nullptr, nullptr};
   Block ahead_;
   bool ended_ = false;
   bool ended_on_return_ = false;  // the last read did, so its line feed may open this one

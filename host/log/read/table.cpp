@@ -3,14 +3,16 @@
 #include <credence/limits.hpp>
 
 #include <algorithm>
-#include <future>
-#include <thread>
+#include <array>
+#include <atomic>
 #include <unordered_map>
 
 #include "host/log/checks/text.hpp"
+#include "host/log/read/labview.hpp"
 #include "host/log/read/listing.hpp"
 #include "host/log/read/table_rows.hpp"
 #include "kernels/common/cores.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::io::detail {
 
@@ -19,22 +21,10 @@ namespace {
 /// More would only wait for the one thread that reads the file and joins the blocks.
 constexpr unsigned kUsefulThreads = 8;
 
-std::string_view separator_name(char separator) {
-  switch (separator) {
-    case ';':
-      return "semicolons";
-    case '\t':
-      return "tabs";
-    case '|':
-      return "bars";
-    case ' ':
-      return "spaces";
-    default:
-      return "commas";
-  }
+std::string table_format(char separator) {
+  constexpr auto kNames = std::to_array<std::string_view>({"commas", "semicolons", "tabs", "bars", "spaces"});
+  return fmt::format("table with {}", kNames.at(kSeparators.find(separator)));
 }
-
-std::string table_format(char separator) { return fmt::format("table with {}", separator_name(separator)); }
 
 /// Joins the stretches of a table into its log.
 class TableJoiner {
@@ -135,6 +125,57 @@ double value_in(std::string_view cell, std::optional<DateReader>& dates) {
   return std::isfinite(value) ? value : NAN;
 }
 
+/// Makes the stream of a LabVIEW file that of a plain table. False for any other.
+bool unpack_labview(BlockStream& stream, const std::vector<std::string>& wanted, Places& lines) {
+  if (!is_labview(stream.ahead())) return false;
+  std::string text;
+  while (!stream.at_end()) text += stream.next('\t').text;
+  stream = BlockStream(Block{labview_as_table(text, wanted, lines)});
+  return true;
+}
+
+/// A block on its way from the file to the log. Its fault waits for its turn, so the file's first is
+/// reported.
+struct PendingBlock {
+  Block block;
+  TableRows rows;
+  std::exception_ptr fault;
+
+  void attempt(const auto& step) try {
+    if (!fault) step();
+  } catch (const InputError&) {
+    fault = std::current_exception();
+  }
+};
+
+/// The threads parse a batch of blocks. The caller first joins the batch before, and reads the one after.
+void read_blocks(BlockStream& stream, const TablePlan& plan, int threads, TableJoiner& joiner) {
+  std::vector<PendingBlock> parsed, batch, ahead;
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&](int part) {
+    if (part == 0) {
+      for (const PendingBlock& pending : std::exchange(parsed, {})) {
+        if (pending.fault) std::rethrow_exception(pending.fault);
+        joiner.append(pending.rows);
+      }
+      while (!stream.at_end() && std::ssize(ahead) < 2 * threads - 1) {
+        ahead.emplace_back().attempt([&] { ahead.back().block = stream.next(plan.header.separator); });
+        if (ahead.back().fault) stream = BlockStream(Block{});
+      }
+    }
+    for (std::size_t i = next++; i < batch.size(); i = next++)
+      batch[i].attempt([&] { batch[i].rows = read_rows(plan, std::exchange(batch[i].block, {})); });
+  };
+  do {
+    const int parts = batch.size() > 1 ? threads : 1;
+    credence::detail::run_on_threads(
+        parts, parts, [](const void* closure, int part) { (*static_cast<decltype(&work)>(closure))(part); },
+        &work);
+    parsed = std::exchange(batch, std::exchange(ahead, {}));
+    next = 0;
+  } while (!parsed.empty() || !batch.empty());
+}
+
 }  // namespace
 
 unsigned reading_threads(const ReadOptions& options) {
@@ -143,30 +184,25 @@ unsigned reading_threads(const ReadOptions& options) {
                             kUsefulThreads);
 }
 
-// Blocks are parsed side by side and joined in order, so the fault that is reported is the file's first.
-FileLog read_table(const std::filesystem::path& path, const ReadOptions& options) {
-  const unsigned threads = reading_threads(options);
-  BlockStream stream(path);
-  const TablePlan plan = plan_table(stream.ahead(), options);
+FileLog read_table(BlockStream stream, const ReadOptions& options) {
+  Places lines;
+  const bool from_labview = unpack_labview(stream, header_names(options), lines);
+  TablePlan plan = plan_table(stream.ahead(), options);
+  plan.lines = std::move(lines);
   stream.take(plan.data_start);
   TableJoiner joiner(plan);
-  std::deque<std::future<TableRows>> pending;
-  while (!stream.at_end() || !pending.empty()) {
-    // One block more than there are threads keeps them busy while this one joins.
-    while (!stream.at_end() && pending.size() <= threads) {
-      Block block = stream.next(plan.header.separator);
-      const auto launch = threads == 1 || stream.at_end() ? std::launch::deferred : std::launch::async;
-      pending.push_back(std::async(launch, read_rows, std::cref(plan), std::move(block)));
-    }
-    joiner.append(pending.front().get());
-    pending.pop_front();
-  }
-  return std::move(joiner).finish();
+  read_blocks(stream, plan, static_cast<int>(reading_threads(options)), joiner);
+  FileLog log = std::move(joiner).finish();
+  if (from_labview) log.summary.format = "LabVIEW";
+  return log;
 }
 
-Listing list_table(const std::filesystem::path& path, const std::string& time) {
-  BlockStream stream(path);
-  const Header header = time.empty() ? guess_header(stream.ahead()) : find_header(stream.ahead(), {time});
+Listing list_table(BlockStream stream, const std::string& time) {
+  Places lines;
+  const bool from_labview = unpack_labview(stream, {}, lines);
+  const Header header = time.empty() && !from_labview
+                            ? guess_header(stream.ahead())
+                            : find_header(stream.ahead(), {time.empty() ? "X_Value" : time});
   stream.take(past_units(stream.ahead(), header).first);
   const std::optional<std::size_t> clock = time.empty() ? guess_clock(header.names) : header.find(time);
   std::vector<SampleCounter> counters(header.names.size());
@@ -186,7 +222,7 @@ Listing list_table(const std::filesystem::path& path, const std::string& time) {
       }
     }
   }
-  Listing listing{.format = table_format(header.separator)};
+  Listing listing{.format = from_labview ? "LabVIEW" : table_format(header.separator)};
   if (clock && counters[*clock].samples() > 0) listing.clock = printable(header.names[*clock]);
   for (std::size_t i = 0; i < counters.size(); ++i) {
     if (!header.names[i].empty()) listing.signals.push_back(counters[i].summary(printable(header.names[i])));

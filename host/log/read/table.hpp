@@ -1,8 +1,7 @@
 #pragma once
 
-#include <filesystem>
-
 #include "host/log/checks/file_log.hpp"
+#include "host/log/read/records.hpp"
 
 namespace credence::io::detail {
 
@@ -10,9 +9,9 @@ namespace credence::io::detail {
 unsigned reading_threads(const ReadOptions& options);
 
 /// Reads delimited text in one pass. Throws InputError, with the line and column where they apply.
-FileLog read_table(const std::filesystem::path& path, const ReadOptions& options);
+FileLog read_table(BlockStream stream, const ReadOptions& options);
 
 /// `time` names the clock, or is empty to have it guessed.
-Listing list_table(const std::filesystem::path& path, const std::string& time);
+Listing list_table(BlockStream stream, const std::string& time);
 
 }  // namespace credence::io::detail

@@ -14,23 +14,6 @@ namespace credence::io::detail {
 
 namespace {
 
-/// The names that the header must have.
-std::vector<std::string> header_names(const ReadOptions& options) {
-  const Columns& columns = options.columns;
-  if (columns.obs.empty() && columns.targets.empty()) return {};
-  std::vector<std::string> names = columns.obs;
-  const auto add = [&](const std::vector<std::string>& more) {
-    names.insert(names.end(), more.begin(), more.end());
-  };
-  add(credence::detail::action_names(columns));
-  if (options.inputs_only && !names.empty()) return names;
-  add(columns.targets);
-  add(columns.next_obs);
-  add({columns.reward, columns.time, columns.episode, columns.done});
-  std::erase(names, "");
-  return names;
-}
-
 std::optional<std::size_t> locate(const TablePlan& plan, const std::string& name) {
   return name.empty() ? std::nullopt : plan.header.find(name);
 }
@@ -208,6 +191,22 @@ void allow_short_rows(TablePlan& plan, const Opening& opening) {
 }
 
 }  // namespace
+
+std::vector<std::string> header_names(const ReadOptions& options) {
+  const Columns& columns = options.columns;
+  if (columns.obs.empty() && columns.targets.empty()) return {};
+  std::vector<std::string> names = columns.obs;
+  const auto add = [&](const std::vector<std::string>& more) {
+    names.insert(names.end(), more.begin(), more.end());
+  };
+  add(credence::detail::action_names(columns));
+  if (options.inputs_only && !names.empty()) return names;
+  add(columns.targets);
+  add(columns.next_obs);
+  add({columns.reward, columns.time, columns.episode, columns.done});
+  std::erase(names, "");
+  return names;
+}
 
 TablePlan plan_table(std::string_view text, const ReadOptions& options) {
   TablePlan plan{.header = find_header(text, header_names(options)),

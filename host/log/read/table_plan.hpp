@@ -22,6 +22,7 @@ struct TablePlan {
   };
 
   Header header;
+  Places lines;                ///< the file's line for each of the text's
   std::size_t data_start = 0;  ///< bytes from the start of the text, past the header and its units
   std::size_t unit_rows = 0;
   std::size_t named_width = 0;  ///< cells up to the last that has a name
@@ -36,6 +37,9 @@ struct TablePlan {
   std::optional<std::size_t> done;
   std::vector<Warning> warnings;
 };
+
+/// The names that the header must have.
+std::vector<std::string> header_names(const ReadOptions& options);
 
 /// From the opening text of the file. Throws InputError if it lacks a column that is needed.
 TablePlan plan_table(std::string_view text, const ReadOptions& options);

@@ -34,9 +34,10 @@ class RowReader {
   }
 
   TableRows read(const Block& block) && {
-    line_ = block.first_line;
+    std::size_t line = block.first_line;
     for (std::string_view text = block.text; !text.empty();
-         text.remove_prefix(record_.bytes), line_ += record_.lines) {
+         text.remove_prefix(record_.bytes), line += record_.lines) {
+      line_ = plan_.lines.of(line);
       record_.split(text, plan_.header.separator, is_numeric_);
       if (record_.status != Record::Status::whole) refuse_record();
       if (record_.is_blank()) {

@@ -15,7 +15,7 @@ import numpy as np
 from credence._calibrate.call import calibrate
 from credence._calibrate.logs import matched
 from credence._calibrate.result import Calibration, prepare_folder
-from credence._core import Error, InputError, read
+from credence._core import Error, InputError, read, split_list
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
@@ -23,10 +23,6 @@ DONE, FAILED, BAD_INPUT = 0, 1, 2
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see 'credence calibrate --help'")
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")] if text else []
 
 
 def count(text: str, bits: int = 31) -> int:
@@ -64,7 +60,7 @@ def make_parser() -> Parser:
     add("--json", action="store_true", help="Print one JSON object, and nothing else")
 
     add = parser.add_argument_group("Columns (comma-separated; each is a name, or COLUMN=NAME)").add_argument
-    listed: dict[str, Any] = {"metavar": "NAMES", "type": names, "action": "extend"}
+    listed: dict[str, Any] = {"metavar": "NAMES", "type": split_list, "action": "extend"}
     add("--obs", **listed, required=True, help="The simulator's sensors or variables")
     add("--action", **listed, help="Its actuators or inputs")
     add("--time", metavar="NAME", help="The clock, in the simulator's unit")

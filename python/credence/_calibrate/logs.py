@@ -37,12 +37,14 @@ def as_list(names: str | Sequence[str] | None) -> list[str]:
 
 
 def matched(names: str | Sequence[str] | None) -> dict[str, str]:
-    """Of entries that are a name, or COLUMN=NAME."""
+    """Of entries that are a name, or COLUMN=NAME. The last = parts the two, unless it is in brackets."""
     pairs = {}
     for entry in as_list(names):
         if not isinstance(entry, str):
             raise TypeError("with data, obs and action are the names of its columns")
-        column, _, name = entry.partition("=")
+        column, sign, name = entry.rpartition("=")
+        if not sign or sum(map(name.count, ")]}")) > sum(map(name.count, "([{")):
+            column, name = entry, ""
         if column.strip() in pairs:
             raise InputError(f"the column {column!r} is named twice")
         pairs[column.strip()] = name.strip() or column.strip()
@@ -153,7 +155,7 @@ class Reader:
         same: dict[str, Any] = {
             key: columns.get(key, getattr(self, key)) for key in ("time", "episode", "done")
         }
-        same |= {"obs": list(rows.obs_names), "action": list(rows.action_names)}
+        same |= {"obs": [f"{x}=" for x in rows.obs_names], "action": [f"{u}=" for u in rows.action_names]}
         return rows, replace(self, **same, angles=rows.angles, degrees=rows.degrees)
 
     def read(self, data: Any) -> Rows:

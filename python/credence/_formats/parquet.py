@@ -62,9 +62,9 @@ def read(kind: str, path: Path, names: Sequence[str]) -> Frame:
         table = flattened(read_arrow(path))
         if {"obs", "acts", "terminal"} <= set(table.column_names):
             return read_trajectories(table)
-        return read_table(kind, table.column_names, lambda name: table[name].to_numpy(), names)
+        return read_table(kind, table.column_names, lambda name: table[name], names)
 
     file = pq.ParquetFile(path, page_checksum_verification=True)
     require_size(file.metadata.num_rows, "each column")
     known = flattened(file.schema_arrow.empty_table()).column_names
-    return read_table(kind, known, lambda name: flattened(file.read([name]))[name].to_numpy(), names)
+    return read_table(kind, known, lambda name: flattened(file.read([name]))[name], names)

@@ -12,16 +12,9 @@ from typing import Any
 import numpy as np
 from pyulog import ULog
 
-from credence._formats.frame import (
-    CLOCK,
-    Array,
-    Frame,
-    ReadError,
-    SignalSummary,
-    merge_messages,
-    rate_of,
-    resolve,
-)
+from credence._formats.frame import CLOCK, Array, Frame, Messages, ReadError, SignalSummary, rate_of, resolve
+
+LATEST = 2**53  # microseconds; a later time is a damaged one
 
 
 class WatchedFile(io.BufferedReader):
@@ -35,15 +28,26 @@ class WatchedFile(io.BufferedReader):
         return data
 
 
-def signals_of(topic: Any) -> dict[str, Array]:
+def in_order(times: Array) -> Array:
+    """False for each time that is out of order between two that are in order, as a damaged one is."""
+    before, after = np.append(0, times[:-1]), np.append(times[1:], LATEST)
+    return np.asarray((times < LATEST) & ((before > after) | ((before <= times) & (times <= after))))
+
+
+def signals_of(topic: Any, is_damaged: bool) -> dict[str, Messages]:
     """pyulog names an array's entries one by one; they are put together again."""
     title = topic.name if topic.multi_id == 0 else f"{topic.name}_{topic.multi_id}"
+    times = topic.data["timestamp"]
+    kept = in_order(times) if is_damaged else np.full(len(times), True)
     entries: dict[str, list[Array]] = {}
     for name, values in topic.data.items():
-        if name != "timestamp" and "_padding" not in name:
-            entries.setdefault(re.sub(r"\[\d+\]$", "", name), []).append(values)
+        if name != "timestamp" and "_padding" not in name and kept.any():
+            entries.setdefault(re.sub(r"\[\d+\]$", "", name), []).append(values[kept])
+    times = times[kept].astype(np.int64) * 1000
     return {
-        f"{title}.{name}": parts[0] if len(parts) == 1 else np.column_stack(parts)
+        f"{title}.{name}": Messages(
+            title, 0 * times, times, np.column_stack(parts) if parts[1:] else parts[0]
+        )
         for name, parts in entries.items()
     }
 
@@ -51,30 +55,22 @@ def signals_of(topic: Any) -> dict[str, Array]:
 def read(kind: str, path: Path, names: Sequence[str]) -> Frame:
     with WatchedFile(io.FileIO(path)) as file:
         log = ULog(file)
-    if log.file_corruption:
-        raise ReadError("the ULog file is damaged: some of its messages cannot be told apart")
-    if not log.data_list:
+    topics = [topic for topic in log.data_list if "timestamp" in topic.data]
+    if not topics:
         raise ReadError("the ULog file holds no messages, and may be cut short")
-    topics = [(topic.data["timestamp"].astype(np.int64) * 1000, signals_of(topic)) for topic in log.data_list]
+    is_damaged = log.file_corruption or any(topic.data["timestamp"].max() >= LATEST for topic in topics)
+    signals = {name: own for topic in topics for name, own in signals_of(topic, is_damaged).items()}
+    frame = Frame(kind, clock=CLOCK)
     if not names:
-        summaries = [
-            SignalSummary(name, len(times), values[0].size, rate_of(times / 1e9))
-            for times, signals in topics
-            for name, values in signals.items()
-        ]
-        return Frame(
-            kind, clock=CLOCK, signals=[SignalSummary(CLOCK, sum(len(t) for t, _ in topics)), *summaries]
-        )
+        frame.signals.append(SignalSummary(CLOCK, sum(len(topic.data["timestamp"]) for topic in topics)))
+        for name, (_, _, times, values) in signals.items():
+            frame.signals.append(SignalSummary(name, len(times), values[0].size, rate_of(times / 1e9)))
+        return frame
 
-    known = [name for _, signals in topics for name in signals]
-    wanted = dict(resolve(name, known) for name in names if name != CLOCK)
-    chosen = [
-        (times, {spelled: signals[own] for spelled, own in wanted.items() if own in signals})
-        for times, signals in topics
-    ]
-    frame = merge_messages(kind, [topic for topic in chosen if topic[1]])
-    if file.cut_short:
-        frame.warnings.append(
-            "the log ends within a message, as when the power is cut; it is read up to there"
-        )
-    return frame
+    if is_damaged:
+        frame.warnings.append(("format", "", "the log has damaged bytes; the messages there are left out"))
+    elif file.cut_short:
+        message = "the log ends within a message, as when the power is cut; it is read up to there"
+        frame.warnings.append(("format", "", message))
+    wanted = (resolve(name, signals) for name in names if name != CLOCK)
+    return frame.with_messages({spelled: signals[own] for spelled, own in wanted})

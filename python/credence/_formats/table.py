@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from credence._formats.frame import (
-    Array,
-    Frame,
-    ReadError,
-    require_size,
-    resolve,
-    summarise_columns,
-    table_clock,
-)
+from credence._core import guess_clock
+from credence._formats.frame import Array, Frame, SignalSummary, rate_of, require_size, resolve
+
+
+def as_array(column: Any) -> Array:
+    """With None or NaN for each null, which NumPy's own conversion loses under a mask or a dictionary."""
+    if hasattr(getattr(column, "type", None), "index_type"):
+        column = column.cast(column.type.value_type)
+    if isinstance(column, np.ma.MaskedArray) and column.mask.any():
+        column = column.astype(float).filled(np.nan) if column.dtype.kind in "biuf" else column.tolist()
+    return np.asarray(column)
 
 
 def as_numbers(values: Array) -> Array | None:
@@ -43,9 +45,10 @@ def as_numbers(values: Array) -> Array | None:
 
 
 def is_missing(cell: object) -> bool:
-    """None, NaN, or pandas' NA or NaT, which is known by name so that pandas need not be installed."""
+    """None, NaN, no text, or pandas' NA or NaT, which is known by name so that pandas is not needed."""
     return (
         cell is None
+        or (isinstance(cell, str) and not cell.strip())
         or type(cell).__name__ in ("NAType", "NaTType")
         or (isinstance(cell, float) and cell != cell)
     )
@@ -59,33 +62,54 @@ def number_labels(labels: Array) -> Array:
     )
 
 
-def read_table(
-    kind: str, known: Sequence[str], column: Callable[[str], Array], names: Sequence[str]
-) -> Frame:
+def list_columns(kind: str, known: Sequence[str], column: Callable[[str], Any]) -> Frame:
+    columns: dict[str, Array | None] = {}
+    for name in known:
+        try:
+            columns[name] = as_numbers(as_array(column(name)))
+        except (KeyError, ValueError, NotImplementedError, OSError):  # it matters only if it is used
+            columns[name] = None
+    vectors = {name: values for name, values in columns.items() if values is not None and values.ndim == 1}
+    frame = Frame(kind, clock=guess_clock(list(vectors)))
+    for name, values in columns.items():
+        if values is None or not np.isfinite(values).any():
+            frame.signals.append(SignalSummary(name, 0, problem="it has no numbers"))
+            continue
+        present = np.isfinite(values).reshape(len(values), -1).any(1)
+        clock = vectors.get(frame.clock, np.zeros(0))
+        rate = rate_of(clock[present].astype(float)) if len(clock) == len(present) else 0.0
+        frame.signals.append(SignalSummary(name, int(present.sum()), values[0].size, rate))
+    return frame
+
+
+def read_table(kind: str, known: Sequence[str], column: Callable[[str], Any], names: Sequence[str]) -> Frame:
     """`column` gives the values of one of the `known` names."""
     if not names:
-        columns = {name: as_numbers(column(name)) for name in known}
-        return Frame(kind, clock=table_clock(columns), signals=summarise_columns(columns))
+        return list_columns(kind, known, column)
     frame = Frame(kind)
     for name in names:
         spelled, own = resolve(name, known)
-        values = column(own)
+        values = as_array(column(own))
         require_size(values.size, f"column {own!r}")
         converted = as_numbers(values)
         frame.arrays[spelled] = number_labels(values) if converted is None else converted
         if converted is None:
             frame.labels.append(spelled)
+        elif converted.ndim == 1 and (values.dtype.kind in "OU" or has_long_integers(values)):
+            frame.ids[spelled] = number_labels(values)
     return frame
 
 
-def read_data_frame(data: Any, names: Sequence[str]) -> Frame:
+def has_long_integers(values: Array) -> bool:
+    """Whether they are past those that a double holds exactly."""
+    return values.dtype.kind in "iu" and bool(np.any(np.abs(values.astype(float)) >= 2**53))
+
+
+def data_frame(data: Any, names: Sequence[str]) -> Frame:
     """A data frame, a table of pyarrow, or a dictionary of arrays. A named index is a column."""
     index = getattr(data, "index", None)
     if any(name is not None and name not in data.columns for name in getattr(index, "names", ())):
         data = data.reset_index()
     keys = list(data if isinstance(data, Mapping) else getattr(data, "column_names", None) or data.columns)
     known = [str(key) for key in keys]
-    try:
-        return read_table("data frame", known, lambda name: np.asarray(data[keys[known.index(name)]]), names)
-    except ValueError as error:
-        raise ReadError(str(error)) from error
+    return read_table("data frame", known, lambda name: data[keys[known.index(name)]], names)

@@ -1,6 +1,9 @@
+#include <hdf5.h>
+
 #include <cmath>
 
 #include "host/base/file/whole_file.hpp"
+#include "host/log/read/python_json.hpp"
 #include "tests/host/log/read/reading.hpp"
 
 namespace credence::test {
@@ -185,6 +188,38 @@ TEST_F(Arrays, AHeaderThatPromisesTooMuchIsRefused) {
   EXPECT_REFUSED(read(write_npz(with(d4rl, {{"observations", images}}))), "the number of input columns");
 }
 
+TEST_F(Arrays, WhatHdf5NeverWroteHasTheFillValue) {
+  for (const bool deflate : {false, true})
+    EXPECT_EQ(rows_of(read(write_hdf5(with(d4rl, {{"timeouts", {{4}}}}), deflate))), apart);
+
+  const std::filesystem::path path = scratch.path("filled.h5");
+  const hsize_t rows = 4, chunk = 2, start = 0;
+  const std::array<double, 3> values{1, 2, 7.5};
+  const hid_t file = H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+  const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+  H5Pset_chunk(creation, 1, &chunk);
+  H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &values[2]);
+  const hid_t space = H5Screate_simple(1, &rows, nullptr), memory = H5Screate_simple(1, &chunk, nullptr);
+  const hid_t dataset = H5Dcreate2(file, "x", H5T_IEEE_F64LE, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+  H5Sselect_hyperslab(space, H5S_SELECT_SET, &start, nullptr, &chunk, nullptr);
+  H5Dwrite(dataset, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, values.data());
+  for (const hid_t id : {dataset, memory, space, creation, file}) H5Idec_ref(id);
+  EXPECT_EQ(rows_of(read(path, {.obs = {"x"}})), (Rows{{0, 1, 2}, {1, 2, 7.5}, {2, 7.5, 7.5}}));
+}
+
+TEST(PythonJson, KeepsItsInfinitiesAndItsText) {
+  const auto parse = [](const std::string& text) { return io::detail::parse_python_json(text, "it"); };
+  const nlohmann::json value =
+      parse(R"( {"low": [-Infinity, 1.5, NaN], "to Infinity": {"n": 3, "none": []}} )");
+  EXPECT_THAT(value.at("low").get<std::vector<double>>(),
+              testing::ElementsAre(-HUGE_VAL, 1.5, testing::IsNan()));
+  EXPECT_EQ(value.at("to Infinity").dump(), R"({"n":3,"none":[]})");
+  for (const char* text :
+       {"", "[]", "{", "{1: 2}", R"({"a" 2})", R"({"a": [1 2]})", R"({"a": [1,]})", "{} x"})
+    EXPECT_REFUSED(parse(text), "it is damaged");
+  EXPECT_REFUSED(parse(R"({"a": )" + std::string(100000, '[')), "it is damaged");
+}
+
 TEST_F(Arrays, BadValuesAndLengthsAreNamed) {
   const io::Dataset data = read(write_hdf5(with(d4rl, {{"observations", {{4, 1}, {0, 1, NAN, 3}}}})));
   EXPECT_EQ(rows_of(data), Rows{apart[0]});
@@ -203,7 +238,7 @@ TEST_F(Arrays, DamagedFilesAreRefused) {
   std::string bytes = detail::read_file(write_zip({{"x.npy", npy_bytes("|u1", "4,", "abcd")}}));
   bytes[bytes.find("abcd")] = 'b';
   EXPECT_REFUSED(read(scratch.write("flipped.npz", bytes), {.obs = {"x"}}), "CRC");
-  EXPECT_REFUSED(read(write_zip({{"xl/workbook.xml", "<a/>"}})), "save a spreadsheet as CSV");
+  EXPECT_REFUSED(read(write_zip({{"content.xml", "<a/>"}})), "save a spreadsheet as xlsx or CSV");
   EXPECT_REFUSED(read(scratch.write("x.npy", npy_bytes("|u1", "1,", "a"))), "numpy.savez");
 }
 

@@ -56,6 +56,15 @@ TEST_F(Matlab, ArraysAreAsMatlabShowsThem) {
   }
 }
 
+TEST_F(Matlab, TheHeadersTextIsFree) {
+  for (const mat_ft version : {MAT_FT_MAT5, MAT_FT_MAT73}) {
+    std::string bytes = detail::read_file(write_mat(version, MAT_COMPRESSION_NONE));
+    bytes.replace(0, 24, "Written by the test rig ");
+    EXPECT_EQ(rows_of(read(scratch.write("run.dat", bytes), columns)),
+              (Rows{{0, 1, 10, 7, 2, 20}, {1, 2, 20, 8, 3, 30}}));
+  }
+}
+
 TEST_F(Matlab, ADamagedFileIsRefused) {
   for (const mat_ft version : {MAT_FT_MAT5, MAT_FT_MAT73}) {
     const std::filesystem::path path = write_mat(version, MAT_COMPRESSION_NONE);

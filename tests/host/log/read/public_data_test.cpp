@@ -119,8 +119,8 @@ TEST_F(PublicData, LabviewsFilesReadAsTheyAre) {
   EXPECT_THAT(first_values("long_single_header_multi_ch.lvm", "m_2", 16384),
               ElementsAre(0, 0.244440, 0.247439));
   EXPECT_THAT(first_values("short.lvm", "Response (Trigger)", 10), ElementsAre(0, 1.204792, 1.208403));
-  EXPECT_THAT(first_values("with_comments.lvm", "Temperatura (\u00B0C)", 9),
-              ElementsAre(0, 5.479238, 5.310735));
+  EXPECT_THAT(first_values("with_comments.lvm", "Volume (ml)", 9), ElementsAre(0, 0, 89.8214));
+  EXPECT_REFUSED(first_values("with_comments.lvm", "Temperatura (\u00B0C)", 9), "is not UTF-8");
   EXPECT_THAT(first_values("with_empty_fields.lvm", "Dev0/Ai0 1", 7), ElementsAre(0, -0.011923, -0.009206));
 }
 

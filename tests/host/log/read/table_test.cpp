@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "host/base/options/list.hpp"
 #include "tests/host/log/read/reading.hpp"
 
 namespace credence::test {
@@ -169,19 +170,27 @@ TEST_F(Table, DatesAndTimesOfDayBecomeSeconds) {
   EXPECT_REFUSED(step_between("2024-02-28", "2024-02-30"), "line 3, column 1");
 }
 
-TEST_F(Table, ANameThatIsNotUtf8IsFoundByHowItReads) {
-  EXPECT_EQ(read_text("T (\xB0"
-                      "C)\n1\n2\n",
-                      {.obs = {"T (\u00B0C)"}})
-                .buffer.size(),
-            1);
+TEST_F(Table, ANameThatIsNotUtf8IsSaidToBeSo) {
+  const std::string latin = "T \xB0,x\n1,2\n2,3\n";
+  for (const char* name : {"T \u00B0", "T \xB0"})
+    EXPECT_REFUSED(read_text(latin, {.obs = {name}}), "is not UTF-8");
+  EXPECT_EQ(rows_of(read_text(latin, {.obs = {"x"}})), (Rows{{0, 2, 3}}));
 }
 
 TEST_F(Table, ANameMayBeWrittenInWords) {
   EXPECT_EQ(
-      read_text("Motor Speed,u \uFF08V\uFF09\n1,0\n2,0\n", {.obs = {"motor_speed"}, .action = {"u (V)"}})
-          .buffer.size(),
-      1);
+      rows_of(read_text("Motor Speed,u\u00A0(V)\n1,0\n2,0\n", {.obs = {"motor_speed"}, .action = {"u (V)"}})),
+      (Rows{{0, 1, 0, 2}}));
+}
+
+TEST(List, ACommaInBracketsOrQuotesIsPartOfItsName) {
+  using detail::split_list;
+  EXPECT_THAT(split_list("Position (m, filtered), q[0,1] ,g=9.8"),
+              ElementsAre("Position (m, filtered)", "q[0,1]", "g=9.8"));
+  EXPECT_THAT(split_list(R"("a, ""b"""=c,5" disc,3" disc)"),
+              ElementsAre(R"(a, "b"=c)", "5\" disc", "3\" disc"));
+  EXPECT_THAT(split_list("a (m,b,"), ElementsAre("a (m", "b", ""));
+  EXPECT_THAT(split_list(""), ElementsAre());
 }
 
 TEST_F(Table, IsListedWithEachSignalsRate) {
@@ -197,6 +206,7 @@ TEST_F(Table, IsListedWithEachSignalsRate) {
 
 TEST_F(Table, OtherFormatsAreNamedWithTheWayToReadThem) {
   EXPECT_REFUSED(read_text("PAR1\x15\x04", columns), "pip install '.[parquet]'");
+  EXPECT_REFUSED(read(write_zip({{"xl/workbook.xml", "<a/>"}})), "pip install '.[xlsx]'");
   EXPECT_REFUSED(read_text("#ROSBAG V2.0\n", columns), "pip install '.[ros]'");
   EXPECT_REFUSED(read_text("ULog\x01\x12\x35\x01", columns), "pip install '.[px4]'");
 }
@@ -320,6 +330,8 @@ TEST_F(Table, BlocksAndThreadsChangeNothing) {
     path = scratch.write("long.csv", text + "a,b,0,\r\n");
     EXPECT_REFUSED(io::read({&path, 1}, {.columns = with_id, .threads = threads}),
                    fmt::format("line {}, column 2", 2 * kRows + 2));
+    path = scratch.write("long.csv", text + "a,b,0,\r\n" + text + "a,c,0,\r\n");
+    EXPECT_REFUSED(io::read({&path, 1}, {.columns = with_id, .threads = threads}), "the cell is 'b'");
   }
 }
 

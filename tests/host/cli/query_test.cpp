@@ -93,7 +93,7 @@ TEST_F(Cli, TheReportIsOnePageWithEvalsScoresAndEveryChart) {
   EXPECT_GT(report["linear_log_likelihood"], 4.5);  // the spring is linear: its own noise scores 4.99
   const std::string page = file("report.html");
   for (const char* part :
-       {"Change in x", "Change in v", "90% of draws", "Calibration", "Training curve", "linear model"}) {
+       {"Change in x", "Change in v", "90% band", "Calibration", "Training curve", "linear model"}) {
     EXPECT_THAT(page, HasSubstr(part));
   }
   for (const char* part : {"src=", "href=", "url(", "nan", "inf,"}) EXPECT_THAT(page, Not(HasSubstr(part)));

@@ -19,6 +19,7 @@ struct Kind {
     return credence::load(path);
   };
   bool allocates = false;  ///< a state's `estimate`, `update` or `step` may
+  bool responds = true;    ///< its draws can be linearised
 };
 
 class EveryModel : public testing::TestWithParam<Kind> {};

@@ -7,9 +7,11 @@
 
 #include <array>
 #include <cmath>
+#include <complex>
+#include <numbers>
 #include <numeric>
 
-#include "host/model/dynamics.hpp"
+#include "host/use/score/responses.hpp"
 #include "tests/allocations/counter.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 #include "tests/support/errors.hpp"
@@ -135,6 +137,32 @@ TEST_P(EveryModel, LinearisesToThePlantsImpulseResponse) {
     for (std::size_t i = 0; i < n; ++i)
       x[i] = std::inner_product(last.begin(), last.end(), &system.a[i * n], 0.0);
   }
+}
+
+TEST_P(EveryModel, RespondsToStepsAndSinesAsThePlantDoes) {
+  const Log log = lag_log(kTrainingRows);
+  const detail::Responses responses(learned(), log, kDraws);
+  ASSERT_EQ(responses.empty(), !GetParam().responds);
+  if (responses.empty()) return;
+  const auto expect_near = [](const detail::Response& response, std::size_t point, double truth,
+                              double most) {
+    const double sd = (response.high[point] - response.low[point]) / (2 * detail::kZ90);
+    EXPECT_NEAR(response.median[point], truth, std::min(4 * sd, most)) << point;
+    EXPECT_LT(sd, most);
+  };
+  const std::array frequencies{0.01, 0.3, 1.0, 2.0};
+  const detail::FrequencyResponse bode = responses.frequency(0, frequencies);
+  for (std::size_t k = 0; k < frequencies.size(); ++k) {
+    const std::complex<double> gain = 0.2 / (std::polar(1.0, frequencies[k]) - 0.8);
+    expect_near(bode.gain, k, 20 * std::log10(std::abs(gain)), 0.2);
+    expect_near(bode.phase, k, std::arg(gain) * 180 / std::numbers::pi, 1);
+  }
+  const double mean = std::accumulate(log.action[0].begin(), log.action[0].end(), 0.0) / kTrainingRows;
+  double variance = 0;
+  for (const double u : log.action[0]) variance += std::pow(u - mean, 2) / kTrainingRows;
+  const detail::Response step = responses.step(0, 20, 1);
+  for (const int row : {1, 5, 19})
+    expect_near(step, row, std::sqrt(variance) * (1 - std::pow(0.8, row)), 0.01);
 }
 
 TEST_P(EveryModel, ForecastsWhatItSteps) {

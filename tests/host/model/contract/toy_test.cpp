@@ -1,4 +1,4 @@
-// A whole kind of model in one file: x ← a x + b u with a gain that is known to 0.1%, seen through noise.
+// A whole kind of model in one file: x ← a x + b u whose two constants are known to 0.1%, seen through noise.
 #include <algorithm>
 #include <cmath>
 
@@ -16,9 +16,10 @@ struct Lag {
 
 class LagState final : public detail::DynamicsState {
  public:
-  LagState(Lag lag, const DrawOptions& draws) : lag_(lag), gains_(1 + draws.count, lag.b), x_(gains_.size()) {
+  LagState(Lag lag, const DrawOptions& draws) : lags_(1 + draws.count, lag), x_(lags_.size()) {
     detail::Random random({draws.seed});
-    for (std::size_t d = 1; d < gains_.size(); ++d) gains_[d] *= 1 + 0.001 * random.normal();
+    for (Lag& drawn : std::span(lags_).subspan(1))
+      drawn.a *= 1 + 0.001 * random.normal(), drawn.b *= 1 + 0.001 * random.normal();
   }
 
   [[nodiscard]] std::unique_ptr<DynamicsState> clone() const override {
@@ -44,29 +45,30 @@ class LagState final : public detail::DynamicsState {
     for (int d = 0; d < draws(); ++d) squares += std::pow((expected.draws[d] = x_[1 + d]) - x_[0], 2);
     expected.centre[0] = x_[0];
     expected.model_sd[0] = std::sqrt(squares / std::max(draws(), 1));
-    expected.noise_sd[0] = lag_.noise_sd;
+    expected.noise_sd[0] = lags_[0].noise_sd;
     move_on(action[0]);
   }
 
   [[nodiscard]] std::optional<detail::LocalMap> local_map(std::span<const double> /*action*/, double /*dt*/,
                                                           std::optional<int> draw) const override {
     const std::size_t d = draw ? 1 + *draw : 0;
-    return detail::LocalMap{
-        {x_[d]},
-        {1, 1},
-        [a = lag_.a, b = gains_[d]](std::span<double> x, std::span<const double> u, std::span<double> y) {
-          y[0] = x[0];
-          x[0] = a * x[0] + b * u[0];
-        }};
+    return detail::LocalMap{{x_[d]},
+                            {1, 1},
+                            [a = lags_[d].a, b = lags_[d].b](std::span<double> x, std::span<const double> u,
+                                                             std::span<double> y) {
+                              y[0] = x[0];
+                              x[0] = a * x[0] + b * u[0];
+                            }};
   }
 
  private:
   void move_on(double u) {
-    for (std::size_t d = 0; d < x_.size(); ++d) x_[d] = lag_.a * x_[d] + gains_[d] * u;
+    for (std::size_t d = 0; d < x_.size(); ++d) x_[d] = lags_[d].a * x_[d] + lags_[d].b * u;
   }
 
-  Lag lag_;
-  std::vector<double> gains_, x_;  // the centre's, and then each draw's
+  // The centre's, and then each draw's.
+  std::vector<Lag> lags_;
+  std::vector<double> x_;
 };
 
 class LagDynamics final : public detail::Dynamics {

@@ -12,7 +12,9 @@ from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-PAGES_OUTSIDE = {"index.md": ROOT / "README.md", "CONTRIBUTING.md": ROOT / "CONTRIBUTING.md"}
+PAGES_OUTSIDE = {"index.md": ROOT / "README.md"} | {
+    name: ROOT / name for name in ("CONTRIBUTING.md", "CHANGELOG.md")
+}
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
 DOXYFILE = """
 PROJECT_NAME = Credence

@@ -8,8 +8,6 @@ enum class Launch {
   rank_child  ///< it has only inherited the variables of another program that a launcher started
 };
 
-/// A process also counts as the rank if there are only shells between it and the launcher, or commands such
-/// as `time` whose own command line ends in this one's.
 Launch how_launched();
 
 }  // namespace credence::detail

@@ -29,8 +29,8 @@ status=0
 test $status = 2
 grep 'error on rank 0: .*missing' errors
 
-# Through a shell or a command that passes its arguments on, it is still the rank. As another program's child it runs alone.
-"$mpirun" -n 2 sh -c 'timeout 100 "$@"; true' sh "$credence" "$@" --steps 10 -o wrapped >output
+# As another program's child it runs alone, unless it is told to join.
+"$mpirun" -n 2 sh -c 'CREDENCE_MPI=1 timeout 100 "$@"; true' sh "$credence" "$@" --steps 10 -o wrapped >output
 test "$(grep -c '"finished":true' output)" = 1
 "$mpirun" -n 2 awk -v command="'$credence' $* --steps 10" \
   'BEGIN { exit system(command " -o child." ENVIRON["PMIX_RANK"]) }' 2>errors

@@ -4,15 +4,13 @@ import runpy
 import subprocess
 import sys
 import time
-import zipfile
 from pathlib import Path
 
 import h5netcdf
 import mujoco
 import numpy as np
 import pytest
-from fmpy.fmi2 import FMU2Slave
-from fmpy.fmi3 import FMU3Slave
+from calibrating import QUICK, assert_found
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
@@ -23,7 +21,6 @@ ARM = Path(__file__).parents[2] / "examples/calibrate/arm.xml"
 DT = 0.05
 TRUTH = {"mass": 1.3, "stiffness": 9.0, "damping": 0.7}
 BOUNDS = {"mass": (0.2, 5), "stiffness": (0, 40), "damping": (0, 5)}
-QUICK = {"draws": 200, "seed": 1, "progress": False}
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -46,13 +43,6 @@ def spring_log(seed=1, rows=120, friction=0.0):
     random = np.random.default_rng(seed)
     forces = lfilter([1], [1, -0.8], random.normal(0, 2, (rows, 1)), axis=0)
     return spring(TRUTH, np.array([0.3, -0.5]), forces, friction) + random.normal(0, 0.01, (rows, 2)), forces
-
-
-def assert_found(parameters, truth):
-    for name, value in truth.items():
-        found = parameters[name]
-        assert abs(found["mean"] - value) < 3.5 * found["sd"] < 0.3 * value, name
-        assert found["identified"] and found["q05"] < found["mean"] < found["q95"]
 
 
 def command(*arguments, cwd):
@@ -209,104 +199,7 @@ def test_dry_friction_in_the_first_rows_does_not_pass_for_information():
     np.testing.assert_allclose([p.sd for p in result.parameters.values()], expected, rtol=0.5)
 
 
-@pytest.mark.parametrize(
-    ("compiler", "joint", "servo"),
-    [('settotalmass="14"', "", ""), ("", 'springdamper=".2 .5"', ""), ("", "", 'dampratio="1"')],
-)
-def test_what_mujoco_derives_from_masses_is_simulated_and_saved_as_it_was(compiler, joint, servo, tmp_path):
-    path = tmp_path / "link.xml"
-    path.write_text(
-        f'<mujoco><compiler {compiler}/><option timestep="0.01"/><worldbody><body name="link">'
-        f'<joint name="j" axis="0 1 0" {joint}/><geom size=".1" pos="0 0 -.2" mass="1"/>'
-        '<body pos="0 0 -.4"><geom size=".1" mass="1"/></body></body></worldbody>'
-        f'<actuator><position name="u" joint="j" kp="20" {servo}/></actuator>'
-        '<sensor><jointpos name="q" joint="j"/></sensor></mujoco>'
-    )
-    model = mujoco.MjModel.from_xml_path(str(path))
-    model.body("link").mass = 3
-    data, random = mujoco.MjData(model), np.random.default_rng(1)
-    targets, angles = np.repeat(random.normal(size=4), 10), []
-    for data.ctrl in targets:
-        angles.append(data.qpos + random.normal(0, 1e-4))
-        mujoco.mj_step(model, data)
-    log = {"obs": np.array(angles), "action": targets, "dt": 0.01}
-    result = credence.calibrate(path, {"body.link.mass": (1, 9)}, **log, threads=1, **QUICK)
-    assert_found(result.summary()["parameters"], {"body.link.mass": 3})
-    model.body("link").mass = result.values["body.link.mass"]
-    written = mujoco.MjModel.from_xml_path(str(result.save(tmp_path / "out")["model"]))
-    for field in ("body_mass", "body_inertia", "jnt_stiffness", "dof_damping", "actuator_biasprm"):
-        np.testing.assert_allclose(getattr(written, field), getattr(model, field), rtol=1e-4, err_msg=field)
-
-
-def test_a_mujoco_model_is_not_overwritten_and_its_names_are_checked(tmp_path):
+def test_a_mujoco_model_is_not_overwritten(tmp_path):
     (tmp_path / "model.xml").write_text(ARM.read_text())
     flags = ["--parameter", "body.fore.mass=0:1", "--obs", "q1"]
     assert "would overwrite" in command("model.xml", "log.csv", "-o", ".", *flags, cwd=tmp_path).stderr
-    log = {"q3": np.arange(9.0), "q1": np.arange(9.0)}
-    with pytest.raises(credence.InputError, match="no sensor 'q3'; the nearest are 'q[12]'"):
-        credence.calibrate(ARM, {"body.fore.mass": (0, 1)}, log, obs=["q3"], dt=DT)
-    with pytest.raises(credence.InputError, match=r"the nearest are 'actuator.tau1.gear\[\d\]'"):
-        credence.calibrate(ARM, {"actuator.tau1.gear": (0, 1)}, log, obs=["q1"], dt=DT)
-
-
-# Each has its value reference as its place: the name, the attributes, and those of its type.
-FMU_VARIABLES = [
-    ("mass", 'causality="parameter" variability="fixed"', 'start="1"'),
-    ("stiffness", 'causality="parameter" variability="fixed"', 'start="5"'),
-    ("damping", 'causality="parameter" variability="fixed"', 'start="0.1"'),
-    ("force", 'causality="input"', 'start="0"'),
-    ("position", 'causality="output" initial="exact"', 'start="0"'),
-    ("speed", 'causality="local" initial="exact"', 'start="0"'),
-    ("der(speed)", 'causality="local"', 'derivative="{speed}"'),
-]
-
-
-@pytest.fixture(scope="module")
-def spring_binary(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("fmu")
-    names = [name for name in dir(FMU2Slave) + dir(FMU3Slave) if name.startswith(("fmi2", "fmi3"))]
-    (folder / "others.c").write_text(
-        "".join(f"__attribute__((weak)) int {n}() {{ return 3; }}" for n in names)
-    )
-    path, source = folder / "spring.so", Path(__file__).with_name("spring_fmu.c")
-    subprocess.run(["cc", "-shared", "-fPIC", source, folder / "others.c", "-o", path], check=True)
-    return path
-
-
-def write_fmu(path, binary, version):
-    variables = ""
-    for place, (name, attributes, of_type) in enumerate(FMU_VARIABLES):
-        head = f'name="{name}" valueReference="{place}" {attributes}'
-        if version == 2:
-            variables += f"<ScalarVariable {head}><Real {of_type.format(speed=6)}/></ScalarVariable>"
-        else:
-            variables += f"<Float64 {head} {of_type.format(speed=5)}/>"
-    token, platform = ("guid", "linux64") if version == 2 else ("instantiationToken", "x86_64-linux")
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.write(binary, f"binaries/{platform}/spring.so")
-        archive.writestr(
-            "modelDescription.xml",
-            f'<fmiModelDescription fmiVersion="{version}.0" modelName="spring" {token}="0">'
-            f'<CoSimulation modelIdentifier="spring"/><ModelVariables>{variables}</ModelVariables>'
-            "<ModelStructure/></fmiModelDescription>",
-        )
-
-
-@pytest.mark.parametrize("version", [2, 3])
-def test_an_fmu_calibrates_though_it_crashes_hangs_and_fails(spring_binary, version, tmp_path):
-    path = tmp_path / "spring.fmu"
-    write_fmu(path, spring_binary, version)
-    y, u = spring_log(rows=60)
-    log = {"t": DT * np.arange(60), "x": y[:, 0], "force": u[:, 0]}
-    options = {"obs": "x=position", "action": "force", "time": "t", "timeout": 0.2, "threads": 2, **QUICK}
-    result = credence.calibrate(path, BOUNDS | {"stiffness": (0, 90)}, log, **options)
-    assert_found(result.summary()["parameters"], TRUTH)
-    assert result.failures > 5
-    speed = {state.name: state for state in result.initial_states}["speed"]
-    assert abs(speed.mean + 0.5) < 3.5 * speed.sd < 0.2
-    assert json.loads(result.save(tmp_path / "out")["model"].read_text()) == result.values
-
-    with pytest.raises(credence.Error, match="the spring broke"):
-        credence.calibrate(path, {"stiffness": (81, 90)}, log, **options)
-    with pytest.raises(credence.InputError, match="the nearest are 'stiffness'"):
-        credence.calibrate(path, {"stifness": (0, 1)}, log, **options)

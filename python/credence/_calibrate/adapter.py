@@ -4,7 +4,7 @@ import difflib
 import importlib
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,6 +15,7 @@ from credence._calibrate.logs import Array, Rows
 from credence._core import FoundCalibration, InputError, SimulatorState
 
 Bounds = Mapping[str, Sequence[float]]
+ROUNDING = 1e-4  # the share by which a logged value may pass a limit, having been written with few digits
 
 
 def require_module(name: str, extra: str, purpose: str) -> ModuleType:
@@ -32,10 +33,21 @@ def unknown_name(what: str, name: str, known: Collection[str]) -> InputError:
     return InputError(f"the simulator has no {what} {name!r}; {hint}")
 
 
-def bounded_state(name: str, bounds: Sequence[float], measured_by: str = "") -> SimulatorState:
+def require_within(column: str, values: Array, limits: Iterable[float], source: str) -> None:
+    """An action that the simulator would clamp passes for a change of its parameters."""
+    low, high = sorted(limits)
+    rounding = ROUNDING * np.nanmax(np.abs(values), initial=0)
+    if np.any((values < low - rounding) | (values > high + rounding)):
+        raise InputError(
+            f"{column!r} runs from {np.nanmin(values):g} to {np.nanmax(values):g}, but {source} has the "
+            f"range {low:g} to {high:g}. Widen that range or, if the machine clamps too, clip the column"
+        )
+
+
+def bounded_state(name: str, bounds: Sequence[float]) -> SimulatorState:
     low, high, *guess = bounds
     centre = guess[0] if guess else (low + high) / 2
-    return SimulatorState(name, measured_by, guess=centre, spread=(high - low) / 2, low=low, high=high)
+    return SimulatorState(name, guess=centre, spread=(high - low) / 2, low=low, high=high)
 
 
 class WrongShapeError(InputError):

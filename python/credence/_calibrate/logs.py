@@ -27,6 +27,31 @@ class Rows:
     warnings: Sequence[Mapping[str, Any]] = ()
     flat_actions: bool = False  # each log's were given as a vector
 
+    def clocks(self, dt: float | None) -> list[Array]:
+        """Each episode's, from 0."""
+        time = np.arange(len(self.obs)) * (dt or 1.0) if self.time is None else self.time
+        return [each - each[:1] for each in np.split(time, np.cumsum(self.lengths[:-1], dtype=int))]
+
+    def usual_step(self, dt: float | None) -> float:
+        steps = np.concatenate([np.diff(each) for each in self.clocks(dt)])
+        if not (steps.size and np.all(steps > 0)):
+            raise InputError("the log needs an episode of two rows or more, and a clock that rises")
+        # The mean of the usual steps, since each is rounded.
+        usual = np.abs(steps / np.quantile(steps, 0.5, method="lower") - 1) < 0.25
+        return float(steps[usual].mean())
+
+    def spreads(self) -> Array:
+        """Each observation's standard deviation, or 1 if it has none."""
+        obs = self.filled(self.obs)
+        return np.where(np.ptp(obs, axis=0) > 0, obs.std(axis=0), 1.0)
+
+    @staticmethod
+    def filled(table: Array) -> Array:
+        """A missing cell has its column's last value, or its first."""
+        known = np.isfinite(table)
+        rows = np.maximum.accumulate(np.where(known, np.arange(len(table))[:, None], known.argmax(0)))
+        return np.nan_to_num(np.take_along_axis(table, rows, 0))
+
     def clock_and_episodes(self) -> dict[str, Any]:
         """As the keywords of `identify`."""
         return {"time": self.time, "episode": np.repeat(np.arange(len(self.lengths)), self.lengths)}

@@ -1,202 +1,76 @@
 """A MuJoCo model as a simulator."""
 
-import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from credence._calibrate.adapter import Adapter, require_module, unknown_name
+from credence._calibrate.adapter import Adapter, Bounds, require_module, require_within, unknown_name
+from credence._calibrate.grid import Grid
 from credence._calibrate.logs import Array, Rows
-from credence._core import Error, InputError, SimulatorState
+from credence._calibrate.mjcf_file import ModelFile
+from credence._calibrate.mjcf_parameters import Settings, control_names, element_names, library, spellings
+from credence._calibrate.mjcf_states import Start, first_pose
+from credence._core import FoundCalibration, InputError
 
-# What may be calibrated: the fields that MuJoCo reads as it steps, or that mj_setConst follows up.
-FIELDS = {
-    "body": ("mass", "inertia", "ipos", "pos"),
-    "joint": ("damping", "frictionloss", "armature", "stiffness", "qpos_spring"),
-    "geom": ("friction", "solref", "solimp"),
-    "actuator": ("gear", "gainprm", "biasprm", "dynprm"),
-    "tendon": ("damping", "frictionloss", "stiffness"),
-    "opt": ("gravity", "wind", "density", "viscosity"),
-}
-# How far from the model's own pose an unmeasured position may be, in radians or metres, and how large an
-# unmeasured velocity or activation.
-POSITION_SPREAD, VELOCITY_SPREAD, ACTIVATION_SPREAD = 1.0, 3.0, 1.0
-# In the model's steps: a row that is this near to one is taken to be on it.
-ON_THE_GRID = 0.02
-# The compiler drops the offset of a frame that has none, so a calibrated one is first moved by this.
-NUDGE = 1e-4
-# MJCF is written with six digits.
-WRITTEN_PRECISION = 1e-4
+# Two models are the same if a run of so many steps agrees to this share of its states' and sensors' size.
+# It is short, so that contacts and chaos cannot magnify rounding.
+CHECKED_STEPS, SAME = 20, 1e-6
+UNWRITABLE = "the calibrated model cannot be written"
 
 
-def element_names(model: Any, kind: str) -> list[str]:
-    counts = {"joint": model.njnt, "actuator": model.nu}
-    count = counts[kind] if kind in counts else getattr(model, f"n{kind}")
-    first = 1 if kind == "body" else 0  # the world has nothing to calibrate
-    return [name for i in range(first, count) if (name := getattr(model, kind)(i).name)]
-
-
-def field_of(model: Any, kind: str, element: str, field: str) -> Any:
-    """A view of the model's own memory, or a number for some options."""
-    if kind == "opt":
-        return getattr(model.opt, field)
-    if kind == "tendon":
-        return getattr(model, f"tendon_{field}")[model.tendon(element).id, None]
-    return getattr(getattr(model, kind)(element), field)
-
-
-def spellings(name: str, size: int) -> list[str]:
-    return [name] if size == 1 else [f"{name}[{i}]" for i in range(size)]
-
-
-class Setting:
-    """One parameter's place in a model. Without an index it is the first value, or a joint's every axis."""
-
-    def __init__(self, model: Any, name: str) -> None:
-        match = re.fullmatch(r"(\w+)\.(?:(.+)\.)?(\w+)(?:\[(\d+)\])?", name)
-        self.kind, self.element, self.field, index = match.groups("") if match else ("", "", "", "")
-        known = self.field in FIELDS.get(self.kind, ()) and (
-            self.element == "" if self.kind == "opt" else self.element in element_names(model, self.kind)
-        )
-        size = np.size(field_of(model, self.kind, self.element, self.field)) if known else 0
-        whole = size == 1 or (known and self.kind == "joint")
-        if not (int(index) < size if index else whole):
-            raise unknown_name("parameter", name, self._all(model))
-        self._index = slice(int(index), int(index) + 1) if index else slice(None)
-
-    @staticmethod
-    def _all(model: Any) -> list[str]:
-        return [
-            spelled
-            for kind, fields in FIELDS.items()
-            for element in ([""] if kind == "opt" else element_names(model, kind))
-            for field in fields
-            for spelled in spellings(
-                ".".join(filter(None, [kind, element, field])), np.size(field_of(model, kind, element, field))
-            )
-        ]
-
-    def get(self, model: Any) -> float:
-        return float(np.atleast_1d(field_of(model, self.kind, self.element, self.field))[self._index][0])
-
-    def set(self, model: Any, value: float) -> None:
-        place = field_of(model, self.kind, self.element, self.field)
-        if np.ndim(place) == 0:
-            setattr(model.opt, self.field, value)
-        else:
-            place[self._index] = value
-
-
-def state_derived_values(spec: Any, model: Any) -> None:
-    """Writes in what the compiler derives from the masses, so that it stays put when they change."""
-    for actuator in spec.actuators:  # a dampratio
-        actuator.biasprm = model.actuator_biasprm[actuator.id]
-    for joint in spec.joints:
-        if np.all(joint.springdamper > 0):
-            joint.springdamper = [0, 0]
-            for field in ("stiffness", "damping"):
-                values = np.array(getattr(joint, field))  # newer versions hold a polynomial
-                values.flat[0] = getattr(model.joint(joint.id), field)[0]
-                setattr(joint, field, values)
-    if spec.compiler.settotalmass > 0:
-        for body in spec.bodies[1:]:
-            body.explicitinertial = True
-            body.fullinertia[0] = np.nan  # which is MuJoCo's "not given"
-            body.mass = model.body_mass[body.id]
-            for field in ("inertia", "ipos", "iquat"):
-                setattr(body, field, getattr(model, f"body_{field}")[body.id])
-
-
-def step_means(actions: Array, places: Array, steps: int) -> Array:
-    """The mean over each of the model's steps of actions that are held from one of `places` to the next."""
-    edges = np.append(places, steps + 1)
-    sums = np.vstack([np.zeros(actions.shape[1]), np.cumsum(actions * np.diff(edges)[:, None], axis=0)])
-    means = np.empty((steps, actions.shape[1]))
-    for i, column in enumerate(sums.T):
-        means[:, i] = np.diff(np.interp(np.arange(steps + 1), edges, column))
-    return means
+def sensor_places(model: Any) -> dict[str, int]:
+    return {
+        spelled: place
+        for sensor in map(model.sensor, element_names(model, "sensor"))
+        for place, spelled in enumerate(spellings(sensor.name, sensor.dim[0]), sensor.adr[0])
+    }
 
 
 class MujocoAdapter(Adapter):
     """It keeps the model's own time step, whatever the log's, so the result holds for the model as it is."""
 
     def __init__(self, path: Path) -> None:
-        self._mujoco = require_module("mujoco", "mujoco", "a MuJoCo model")
-        self._path = path = path.absolute()
-        self._original = self._compile(self._spec())
-        assets = [os.fsdecode(name) for name in self._original.paths.split(b"\0") if name]
-        named = {path.parent / name for name in [*self._mujoco.mju_getXMLDependencies(str(path)), *assets]}
-        super().__init__(sorted({each.resolve() for each in named if each.is_file()}))
-        self.step: float = self._original.opt.timestep
-        self.outputs = self._sensor_names(self._original)
-        self.inputs = element_names(self._original, "actuator")
-        self._applied = b""
+        self._mujoco, self._file = library(), ModelFile(path)
+        super().__init__(self._file.sources)
+        self.step: float = self._file.model.opt.timestep
+        self.outputs = list(sensor_places(self._file.model))
+        self.inputs, self._control_places = control_names(self._file.model)
         self._rollout: Any = None
 
-    def _spec(self) -> Any:
-        try:
-            return self._mujoco.MjSpec.from_file(str(self._path))
-        except ValueError as error:
-            raise InputError(f"{self._path}: MuJoCo cannot read it: {error}") from error
-
-    def _compile(self, spec: Any) -> Any:
-        try:
-            return spec.compile()
-        except ValueError as error:
-            raise InputError(f"{self._path}: MuJoCo cannot compile it: {error}") from error
-
-    def _sensor_names(self, model: Any) -> list[str]:
-        names = element_names(model, "sensor")
-        return [spelled for name in names for spelled in spellings(name, model.sensor(name).dim[0])]
-
     def match(self, parameters: Sequence[str], rows: Rows, chosen: Mapping[str, Any] | None = None) -> None:
-        obs, action = rows.obs_names, rows.action_names
-        self._settings = {name: Setting(self._original, name) for name in parameters}
-        for name in action.values():
-            if name not in self.inputs:
-                raise unknown_name("actuator", name, self.inputs)
-        spec = self._editable_spec()
-        for name in set(obs.values()) - set(self.outputs):
+        self._settings = Settings(self._file.model, parameters)
+        for name in rows.action_names.values():
+            if name not in self._control_places:
+                raise unknown_name("actuator", name, self.inputs or self._control_places)
+        self._controls = [self._control_places[name] for name in rows.action_names.values()]
+        if len(set(self._controls)) < len(self._controls):
+            raise InputError("two of the actions drive the same control")
+        spec = self._file.spec()
+        for name in sorted(set(rows.obs_names.values()) - set(self.outputs)):
             self._add_joint_sensor(spec, name)
-        self._model = model = self._compile(spec)
-        for name, setting in self._settings.items():
-            setting.set(model, self.own_value(name))
-        self._data = self._mujoco.MjData(model)
-        self._actuators = [model.actuator(name).id for name in action.values()]
-        sensors = {
-            spelled: (model.sensor(name), i)
-            for name in element_names(model, "sensor")
-            for i, spelled in enumerate(spellings(name, model.sensor(name).dim[0]))
-        }
-        self._sensors = [sensors[name][0].adr[0] + sensors[name][1] for name in obs.values()]
-        self._units = {column: 180 / np.pi if column in rows.degrees else 1.0 for column in obs}
-        self._find_states({column: sensors[name][0] for column, name in obs.items()})
-
-    def _editable_spec(self) -> Any:
-        """With every calibrated inertia stated, and every calibrated frame free to move."""
-        spec = self._spec()
-        model = self._compile(spec)
-        state_derived_values(spec, model)
-        bodies = [setting for setting in self._settings.values() if setting.kind == "body"]
-        if not bodies and spec.compiler.settotalmass <= 0:
-            return spec
-        spec.compiler.settotalmass = -1
-        spec.compiler.inertiafromgeom = self._mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
-        for setting in bodies:
-            if setting.field in ("ipos", "pos"):
-                setting.set(model, setting.get(model) + NUDGE)
-        spec.copy_back(model)
-        return spec
+        for body in self._settings.bodies_with("ipos"):
+            spec.body(body).simple = False  # or its mass matrix has room for a diagonal only
+        with self._file.refusing("MuJoCo cannot compile it"):
+            self._model = spec.compile()
+        if self._model.opt.disableflags & self._mujoco.mjtDisableBit.mjDSBL_SENSOR:
+            raise InputError(f"{self._file.path}: its sensors are disabled, so there is nothing to observe")
+        self._data, self._applied = self._mujoco.MjData(self._model), b""
+        self._neutral = self._data.ctrl.copy()
+        places = sensor_places(self._model)
+        self._sensors = [places[name] for name in rows.obs_names.values()]
+        self._units = {column: 180 / np.pi if column in rows.degrees else 1.0 for column in rows.obs_names}
+        own = {"pose": (-1, self._model.qpos0.tolist()), "row": self.step, "sizes": [1] * len(self._controls)}
+        self._choose(**chosen or own)
 
     def _add_joint_sensor(self, spec: Any, name: str) -> None:
-        kinds = self._mujoco.mjtSensor
+        kinds, model = self._mujoco.mjtSensor, self._file.model
         known = {
             f"joint.{joint}.{field}": (joint, kind)
-            for joint in element_names(self._original, "joint")
-            if self._original.joint(joint).qpos0.size == 1
+            for joint in element_names(model, "joint")
+            if model.joint(joint).qpos0.size == 1
             for field, kind in (("qpos", kinds.mjSENS_JOINTPOS), ("qvel", kinds.mjSENS_JOINTVEL))
         }
         if name not in known:
@@ -204,100 +78,159 @@ class MujocoAdapter(Adapter):
         joint, kind = known[name]
         spec.add_sensor(name=name, type=kind, objtype=self._mujoco.mjtObj.mjOBJ_JOINT, objname=joint)
 
-    def _find_states(self, sensors: Mapping[str, Any]) -> None:
-        """A position for each degree of freedom, then the velocities, then the activations."""
-        model, kinds = self._model, self._mujoco.mjtSensor
-        columns = {(int(sensor.type[0]), int(sensor.objid[0])): column for column, sensor in sensors.items()}
-        positions, velocities = [], []
-        self._state_units = np.ones(2 * model.nv + model.na)
-        self._origin = np.zeros(model.nv)  # a ball's or a free joint's position counts from the model's pose
-        for j in range(model.njnt):
-            joint = model.joint(j)
-            name, axes = f"joint.{joint.name or j}", joint.damping.size
-            position = columns.get((int(kinds.mjSENS_JOINTPOS), j), "")
-            velocity = columns.get((int(kinds.mjSENS_JOINTVEL), j), "")
-            guess = self._origin[joint.dofadr[0]] = joint.qpos0[0] if axes == 1 else 0.0
-            # A state that the log tells is in the log's unit.
-            unit, rate_unit = self._units.get(position, 1.0), self._units.get(velocity or position, 1.0)
-            for spelled in spellings(f"{name}.qpos", axes):
-                positions.append(SimulatorState(spelled, position, "", guess * unit, POSITION_SPREAD))
-            for spelled in spellings(f"{name}.qvel", axes):
-                velocities.append(SimulatorState(spelled, velocity, position, 0, VELOCITY_SPREAD * rate_unit))
-            self._state_units[joint.dofadr[0]], self._state_units[model.nv + joint.dofadr[0]] = (
-                unit,
-                rate_unit,
-            )
-        activations = [SimulatorState(f"act[{i}]", spread=ACTIVATION_SPREAD) for i in range(model.na)]
-        self.states = positions + velocities + activations
-        self.restarts = all(state.measured_by for state in positions)
+    def _choose(self, pose: tuple[int, list[float]], row: float, sizes: list[float]) -> None:
+        self._chosen: dict[str, Any] = {"pose": pose, "row": row, "sizes": sizes}
+        columns = dict(zip(self._sensors, self._units, strict=True))
+        controls = dict(zip(self._controls, sizes, strict=True))
+        self._start = Start(self._model, columns, self._units, controls, pose, row)
+        self.states, self.guesses = self._start.states, self._start.guesses
+        self.restarts = self._start.restarts
+
+    def chosen(self) -> dict[str, Any]:
+        return self._chosen
 
     def own_value(self, parameter: str) -> float:
-        return self._settings[parameter].get(self._original)
+        return self._settings.by_name[parameter].get(self._file.model)
 
-    def _prepare(self, parameters: Array) -> None:
-        mujoco, model = self._mujoco, self._model
-        if self._rollout is None:  # in the process that runs it
-            mujoco.set_mju_user_warning(lambda _: None)
-            self._rollout = require_module("mujoco.rollout", "mujoco", "a MuJoCo model").Rollout(nthread=0)
-        if parameters.tobytes() == self._applied:
+    def _actuator_of(self, control: int) -> int:
+        return int(np.repeat(np.arange(self._model.nactuator), self._model.actuator_ctrlnum)[control])
+
+    def _ranges(self, control: int) -> Iterator[tuple[str, Array]]:
+        """Each attribute that clamps a control whatever the state, with its range in the control's unit."""
+        mujoco, model, i = self._mujoco, self._model, self._actuator_of(control)
+        clamps = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL
+        if clamps and model.actuator_ctrllimited[control]:
+            yield "ctrlrange", model.actuator_ctrlrange[control]
+        motor, joint = model.actuator(i), model.actuator_trnid[i, 0]
+        calibrated = any(key[:2] == ("actuator", motor.name) for key in self._settings.named)
+        if calibrated or motor.dyntype[0] or motor.gaintype[0] or motor.biastype[0] or not motor.gainprm[0]:
             return
-        self._applied = b""
-        for setting, value in zip(self._settings.values(), parameters, strict=True):
-            setting.set(model, value)
-        mujoco.mj_resetData(model, self._data)
-        mujoco.mj_setConst(model, self._data)
-        self._applied = parameters.tobytes()
+        if motor.forcelimited[0]:
+            yield "forcerange", motor.forcerange / motor.gainprm[0]
+        on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
+            model.actuator_trnid[:, 0] == joint
+        )
+        if on_joint[i] and on_joint.sum() == 1 and model.jnt_actfrclimited[joint] and motor.gear[0]:
+            yield "actuatorfrcrange", model.jnt_actfrcrange[joint] / (motor.gainprm[0] * motor.gear[0])
 
-    def run(self, parameters: Array, state: Array, actions: Array, time: Array) -> Array:
-        self._prepare(parameters)
-        mujoco, model, data = self._mujoco, self._model, self._data
-        state = state / self._state_units
-        mujoco.mj_resetData(model, data)
-        mujoco.mj_integratePos(model, data.qpos, state[: model.nv] - self._origin, 1.0)
-        data.qvel[:], data.act[:] = state[model.nv : 2 * model.nv], state[2 * model.nv :]
+    def admit(self, bounds: Bounds, rows: Rows, dt: float | None, timeout: float | None) -> Bounds:
+        for column, control, values in zip(rows.action_names, self._controls, rows.action.T, strict=True):
+            for attribute, limits in self._ranges(control):
+                require_within(column, values, limits, f"the model's {attribute}")
+        sizes = [float(np.abs(np.nan_to_num(values)).max(initial=0)) for values in rows.action.T]
+        units = list(self._units.values())
+        with self._quietly():
+            pose = first_pose(
+                self._model, self._sensors, rows.filled(rows.obs)[0] / units, rows.spreads() / units
+            )
+        self._choose(pose, rows.usual_step(dt), sizes)
+        for gain in self._settings.split_gains():
+            self.warn("model", f"{gain} is in two fields, and only one is calibrated; name {gain} for both")
+        own = {name: self.own_value(name) for name in bounds}
+        with self._file.refusing("it cannot be calibrated"):
+            self._require_same(self._mujoco.MjModel.from_xml_path(str(self._file.path)), own)
+        # So that a model which cannot be written is refused before the work. Moments grow together, which
+        # keeps their body a possible one.
+        moments = {name for key, name in self._settings.named.items() if key[2] == "inertia"}
+        nudged = {
+            name: np.clip(own[name], low, high) * 0.9 + (low + high) * 0.05
+            for name, (low, high, *_) in bounds.items()
+        }
+        self._checked_spec(nudged | {name: own[name] * 1.1 for name in moments})
+        return bounds
+
+    def revise(self, found: FoundCalibration) -> bool:
+        values = {parameter.name: parameter.value for parameter in found.parameters}
+        self._applied = b""
+        for name in self._settings.apply(self._model, (values[name] for name in self._settings.by_name)):
+            self.warn(
+                "model",
+                f"{name} was changed too, as far as the triangle inequality of a body's moments needs",
+            )
+        return False
+
+    def _simulate(
+        self, parameters: Array, state: Array, controls: Array, time: float
+    ) -> tuple[Array, Array, Array]:
+        """MuJoCo's whole state at the start and after each step, and its sensors before each step."""
+        mujoco, model, data, steps = self._mujoco, self._model, self._data, len(controls)
+        if self._rollout is None:
+            self._rollout = require_module("mujoco.rollout", "mujoco", "a MuJoCo model").Rollout(nthread=0)
+        if parameters.tobytes() != self._applied:
+            self._applied = b""
+            self._settings.apply(model, parameters)
+            mujoco.mj_resetData(model, data)
+            mujoco.mj_setConst(model, data)
+            self._applied = parameters.tobytes()
+        self._start.put(data, state, time)
         whole = mujoco.mjtState.mjSTATE_FULLPHYSICS
         first = np.empty((1, mujoco.mj_stateSize(model, whole)))
         mujoco.mj_getState(model, data, first[0], whole)
-
-        places = (time - time[0]) / self.step
-        nearest = np.round(places)
-        on_the_grid = np.abs(places - nearest) < ON_THE_GRID
-        places = np.where(on_the_grid, nearest, places)
-        steps = int(np.ceil(places[-1])) + 1
-        control = np.zeros((1, steps, model.nu))
-        if on_the_grid.all():
-            control[0][:, self._actuators] = np.repeat(actions, np.diff(nearest, append=steps).astype(int), 0)
-        else:
-            control[0][:, self._actuators] = step_means(actions, places, steps)
+        control = np.empty((1, steps, model.nu))
+        control[0], control[0][:, self._controls] = self._neutral, controls
         states, sensed = np.empty((1, steps, first.shape[1])), np.empty((1, steps, model.nsensordata))
         self._rollout.rollout(
             [model], [data], first, control, nstep=steps, state=states, sensordata=sensed, skip_checks=True
         )
+        return first[0], states[0], sensed[0]
+
+    def run(self, parameters: Array, state: Array, actions: Array, time: Array) -> Array:
+        grid = Grid(time, self.step)
+        with self._quietly():
+            first, states, sensed = self._simulate(parameters, state, grid.controls(actions), time[0])
         # After a warning MuJoCo stops the run, and with it the clock.
-        if abs(states[0, -1, 0] / self.step - steps) > 0.5 or data.warning.number.any():
+        if abs((states[-1, 0] - first[0]) / self.step - grid.steps) > 0.5 or self._data.warning.number.any():
             raise FloatingPointError("MuJoCo found the simulation unstable, or ran out of memory for it")
-        # A step's sensors are read before it is taken.
-        outputs = sensed[0][:, self._sensors] * list(self._units.values())
-        below = places.astype(int)
-        share = (places - below)[:, None]
-        return np.asarray((1 - share) * outputs[below] + share * outputs[np.minimum(below + 1, steps - 1)])
+        return grid.at_rows(sensed[:, self._sensors] * list(self._units.values()))
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Or MuJoCo prints each warning, and adds it to a file in the working directory."""
+        before = self._mujoco.get_mju_user_warning()
+        self._mujoco.set_mju_user_warning(lambda _: None)
+        try:
+            yield
+        finally:
+            self._mujoco.set_mju_user_warning(before)
+
+    def _require_same(self, other: Any, values: Mapping[str, float]) -> None:
+        """Raises ValueError unless plain MuJoCo steps `other` as this adapter runs with these values."""
+        for name, setting in self._settings.by_name.items():
+            if not np.isclose(setting.get(other), values[name], rtol=SAME, atol=1e-15):
+                raise ValueError(f"{name} would be {setting.get(other):.6g}, not {values[name]:.6g}")
+        mujoco, data, random = self._mujoco, self._mujoco.MjData(other), np.random.default_rng(0)
+        state = self.guesses + random.normal(0, 0.05, len(self.states))
+        controls = random.uniform(-1, 1, (CHECKED_STEPS, len(self._controls))) * self._chosen["sizes"]
+        whole = mujoco.mjtState.mjSTATE_FULLPHYSICS
+        with self._quietly():
+            parameters = np.array([values[name] for name in self._settings.by_name])
+            first, states, sensed = self._simulate(parameters, state, controls, 0)
+            mujoco.mj_setState(other, data, first, whole)
+            reached = np.empty_like(first)
+            for step, control in enumerate(controls):
+                data.ctrl[self._controls] = control
+                mujoco.mj_step(other, data)
+                if data.warning.number.any() and self._data.warning.number.any():
+                    return  # both are unstable from here on
+                mujoco.mj_getState(other, data, reached, whole)
+                for ours, theirs in (
+                    (states[step], reached),
+                    (sensed[step, : other.nsensordata], data.sensordata),
+                ):
+                    if not np.linalg.norm(ours - theirs) <= SAME * np.linalg.norm(theirs) + 1e-12:
+                        raise ValueError(f"MuJoCo's own run of it differs from Credence's in step {step + 1}")
+
+    def _checked_spec(self, values: Mapping[str, float]) -> Any:
+        with self._file.refusing(UNWRITABLE):
+            self._applied = b""
+            self._settings.apply(self._model, (values[name] for name in self._settings.by_name))
+            spec = self._file.spec_of(self._model)
+            self._require_same(self._mujoco.MjModel.from_xml_string(spec.to_xml()), values)
+        return spec
 
     def save(self, folder: Path, values: Mapping[str, float]) -> dict[str, bytes]:
-        spec = self._editable_spec()
-        model = self._compile(spec)
-        for name, setting in self._settings.items():
-            setting.set(model, values[name])
-        spec.copy_back(model)
-        spec.comment = " Written by Credence "
-        if spec.meshes or spec.textures or spec.hfields or spec.skins:
-            spec.meshdir = str(self._path.parent.resolve() / spec.meshdir)
-            spec.texturedir = str(self._path.parent.resolve() / spec.texturedir)
-        try:
-            text = spec.to_xml()
-            written = self._mujoco.MjModel.from_xml_string(text)
-        except ValueError as error:
-            raise Error(f"MuJoCo refuses the calibrated model: {error}") from error
-        for name, setting in self._settings.items():
-            if not np.isclose(setting.get(written), values[name], rtol=WRITTEN_PRECISION, atol=1e-12):
-                raise Error(f"the model's compiler settings change {name} from {values[name]:.6g}")
-        return {"model.xml": text.encode()}
+        spec = self._checked_spec(values)
+        with self._file.refusing(UNWRITABLE):
+            if "delay" in values:
+                self._file.add_delay(spec, set(map(self._actuator_of, self._controls)), values["delay"])
+            return {"model.xml": self._file.text(spec, folder)}

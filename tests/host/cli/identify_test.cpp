@@ -46,7 +46,19 @@ TEST_F(CliIdentify, WritesAModelThatEvalRolloutAndReportTake) {
     EXPECT_THAT(file("page.html"), HasSubstr(part));
   }
   EXPECT_THAT(file("page.html"), Not(HasSubstr("nan")));
-  expect_refused("predict model test.csv", "credence rollout");
+
+  // One step ahead, a state that has taken in each row misses by the process noise and a little more.
+  Csv predicted(succeed("predict model test.csv")), logged(file("test.csv"));
+  ASSERT_EQ(predicted.columns["next_x_mean"].size(), logged.columns["x"].size());
+  double misses = 0, count = 0;
+  for (std::size_t row = 0; row < logged.columns["x"].size(); ++row) {
+    const auto place = static_cast<int>(row % kEpisodeRows);
+    if (place < warm_up || place + 1 == kEpisodeRows) continue;
+    misses += std::pow(predicted.columns["next_x_mean"][row] - logged.columns["x"][row + 1], 2);
+    ++count;
+  }
+  EXPECT_GT(std::sqrt(misses / count), kNoise * (1 - 4 / std::sqrt(2 * count)));
+  EXPECT_LT(std::sqrt(misses / count), scores["horizon"]["rmse"]["next_x"]);
 }
 
 TEST_F(CliIdentify, KeepsAColumnsNameAsTextInTheReport) {

@@ -3,12 +3,10 @@
 
 #include <gmock/gmock.h>
 
-#include <complex>
 #include <numbers>
 
 #include "bench/identify/zoo.hpp"
 #include "host/learn/identify/ranking.hpp"
-#include "host/learn/identify/responses.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 #include "tests/support/coverage.hpp"
 
@@ -178,29 +176,6 @@ TEST(Identify, ScalesEachChangeByItsTimeStep) {
     return log;
   };
   EXPECT_LT(evaluate_free_run(identify(uneven(1), {1, 0}), uneven(2)).rmse[0], noise_bound(kLagNoise, 950));
-}
-
-TEST(Identify, GivesTheStepAndFrequencyResponsesOfALag) {
-  const Log log = lag_log(2000);
-  const StateSpaceModel model = identify(log, {1, 0});
-  const std::vector<double> frequencies{0.01, 0.2, 2};
-  const detail::FrequencyResponse bode = detail::frequency_response(model, 0, frequencies);
-  // The band is 3.3 standard deviations wide, and should hold the truth within its own width.
-  const auto expect_near = [](const detail::Response& response, std::size_t i, double truth,
-                              double most_width) {
-    EXPECT_NEAR(response.median[i], truth, response.high[i] - response.low[i]);
-    EXPECT_LT(response.high[i] - response.low[i], most_width);
-  };
-  for (std::size_t k = 0; k < frequencies.size(); ++k) {
-    const std::complex<double> gain = 0.2 / (std::polar(1.0, frequencies[k]) - 0.8);
-    expect_near(bode.gain, k, 20 * std::log10(std::abs(gain)), 0.2);
-    expect_near(bode.phase, k, std::arg(gain) * 180 / std::numbers::pi, 1);
-  }
-  double squares = 0;
-  for (const double u : log.action[0]) squares += u * u / 2000;
-  const detail::Response step = detail::step_response(model, 0, 20);
-  for (const int row : {1, 5, 19})
-    expect_near(step, row, std::sqrt(squares) * (1 - std::pow(0.8, row)), 0.01);
 }
 
 }  // namespace

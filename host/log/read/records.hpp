@@ -44,6 +44,7 @@ class BlockStream {
 
   /// The text that is read but not yet passed: at first, the opening megabyte.
   [[nodiscard]] std::string_view ahead() const { return ahead_.text; }
+  [[nodiscard]] bool is_all_read() const { return ended_; }
   [[nodiscard]] bool at_end() const { return ended_ && ahead_.text.empty(); }
   /// Passes over whole lines, and gives them.
   Block take(std::size_t bytes);

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
+#include <condition_variable>
+#include <future>
 #include <unordered_map>
 
 #include "host/log/checks/text.hpp"
@@ -134,46 +135,63 @@ bool unpack_labview(BlockStream& stream, const std::vector<std::string>& wanted,
   return true;
 }
 
-/// A block on its way from the file to the log. Its fault waits for its turn, so the file's first is
-/// reported.
-struct PendingBlock {
-  Block block;
-  TableRows rows;
-  std::exception_ptr fault;
-
-  void attempt(const auto& step) try {
-    if (!fault) step();
-  } catch (const InputError&) {
-    fault = std::current_exception();
+/// Blocks that wait for a thread to parse them.
+class BlockQueue {
+ public:
+  std::future<TableRows> offer(const TablePlan& plan, Block block) {
+    const std::scoped_lock lock(mutex_);
+    changed_.notify_one();
+    return tasks_.emplace_back([&plan, block = std::move(block)] { return read_rows(plan, block); })
+        .get_future();
   }
+
+  /// False if none is left.
+  bool parse_one(bool waits) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !waits || is_closed_ || !tasks_.empty(); });
+    if (is_closed_ || tasks_.empty()) return false;
+    std::packaged_task<TableRows()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    task();
+    return true;
+  }
+
+  void close() {
+    const std::scoped_lock lock(mutex_);
+    is_closed_ = true;
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::packaged_task<TableRows()>> tasks_;
+  bool is_closed_ = false;
 };
 
-/// The threads parse a batch of blocks. The caller first joins the batch before, and reads the one after.
+/// The caller reads the blocks and joins them in order, so the fault that is reported is the file's first.
+/// While it waits it parses them, as the other threads do.
 void read_blocks(BlockStream& stream, const TablePlan& plan, int threads, TableJoiner& joiner) {
-  std::vector<PendingBlock> parsed, batch, ahead;
-  std::atomic<std::size_t> next = 0;
+  BlockQueue queue;
   const auto work = [&](int part) {
-    if (part == 0) {
-      for (const PendingBlock& pending : std::exchange(parsed, {})) {
-        if (pending.fault) std::rethrow_exception(pending.fault);
-        joiner.append(pending.rows);
-      }
-      while (!stream.at_end() && std::ssize(ahead) < 2 * threads - 1) {
-        ahead.emplace_back().attempt([&] { ahead.back().block = stream.next(plan.header.separator); });
-        if (ahead.back().fault) stream = BlockStream(Block{});
-      }
+    while (part > 0 && queue.parse_one(/*waits=*/true)) continue;
+    const std::unique_ptr<BlockQueue, void (*)(BlockQueue*)> closer(&queue,
+                                                                    [](BlockQueue* own) { own->close(); });
+    for (std::deque<std::future<TableRows>> pending; part == 0 && (!stream.at_end() || !pending.empty());) {
+      while (!stream.at_end() && std::ssize(pending) < 3 * threads - 2)
+        pending.push_back(queue.offer(plan, stream.next(plan.header.separator)));
+      while (pending.front().wait_for(std::chrono::seconds(0)) != std::future_status::ready &&
+             queue.parse_one(/*waits=*/false))
+        continue;
+      joiner.append(pending.front().get());
+      pending.pop_front();
     }
-    for (std::size_t i = next++; i < batch.size(); i = next++)
-      batch[i].attempt([&] { batch[i].rows = read_rows(plan, std::exchange(batch[i].block, {})); });
   };
-  do {
-    const int parts = batch.size() > 1 ? threads : 1;
-    credence::detail::run_on_threads(
-        parts, parts, [](const void* closure, int part) { (*static_cast<decltype(&work)>(closure))(part); },
-        &work);
-    parsed = std::exchange(batch, std::exchange(ahead, {}));
-    next = 0;
-  } while (!parsed.empty() || !batch.empty());
+  const int parts = stream.is_all_read() ? 1 : threads;
+  credence::detail::run_on_threads(
+      parts, parts, [](const void* closure, int part) { (*static_cast<decltype(&work)>(closure))(part); },
+      &work);
 }
 
 }  // namespace

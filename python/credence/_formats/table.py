@@ -15,7 +15,9 @@ def as_array(column: Any) -> Array:
     if hasattr(getattr(column, "type", None), "index_type"):
         column = column.cast(column.type.value_type)
     if isinstance(column, np.ma.MaskedArray) and column.mask.any():
-        column = column.astype(float).filled(np.nan) if column.dtype.kind in "biuf" else column.tolist()
+        column = (
+            np.ma.filled(column.astype(float), np.nan) if column.dtype.kind in "biuf" else column.tolist()
+        )
     return np.asarray(column)
 
 
@@ -75,7 +77,7 @@ def list_columns(kind: str, known: Sequence[str], column: Callable[[str], Any]) 
         if values is None or not np.isfinite(values).any():
             frame.signals.append(SignalSummary(name, 0, problem="it has no numbers"))
             continue
-        present = np.isfinite(values).reshape(len(values), -1).any(1)
+        present = np.asarray(np.isfinite(values).reshape(len(values), -1).any(1))
         clock = vectors.get(frame.clock, np.zeros(0))
         rate = rate_of(clock[present].astype(float)) if len(clock) == len(present) else 0.0
         frame.signals.append(SignalSummary(name, int(present.sum()), values[0].size, rate))

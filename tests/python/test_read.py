@@ -206,6 +206,12 @@ def test_an_unused_column_never_refuses_a_table(plant, tmp_path):
     assert [signal["samples"] for signal in credence.list_signals(tmp_path / "log.arrow")] == [400] * 3 + [0]
 
 
+def test_an_unused_entry_never_refuses_a_dictionary():
+    log = {"x": [1, 2, 3], "ragged": [[1], [2, 3], [4]], "rate": 50, "unit": "m", "y": [1, 3, 2]}
+    with pytest.warns(RuntimeWarning, match="is not an input"):
+        assert credence.read(log, targets="y").columns["inputs"] == ["x"]
+
+
 def test_a_frames_names_match_as_a_tables_do(plant):
     frame = plant.rename(columns={"v": " Motor Speed", "u": "u "})
     np.testing.assert_array_equal(as_logged(frame, "motor_speed")["motor_speed"], plant.v)

@@ -64,6 +64,8 @@ class Frame:
 
     def with_messages(self, signals: Mapping[str, Messages]) -> "Frame":
         """A row for each time of each topic, blank for the others' signals. The C++ reader aligns them."""
+        if not signals:
+            raise ReadError(f"name a signal beside the clock, {CLOCK!r}")
         topics = [own.topic for own in signals.values()]
         keys = []
         for topic, runs, times, _ in signals.values():

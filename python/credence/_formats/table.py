@@ -69,12 +69,18 @@ def list_columns(kind: str, known: Sequence[str], column: Callable[[str], Any]) 
     for name in known:
         try:
             columns[name] = as_numbers(as_array(column(name)))
-        except (KeyError, ValueError, NotImplementedError, OSError):  # it matters only if it is used
+        except (
+            KeyError,
+            TypeError,
+            ValueError,
+            NotImplementedError,
+            OSError,
+        ):  # it matters only if it is used
             columns[name] = None
     vectors = {name: values for name, values in columns.items() if values is not None and values.ndim == 1}
     frame = Frame(kind, clock=guess_clock(list(vectors)))
     for name, values in columns.items():
-        if values is None or not np.isfinite(values).any():
+        if values is None or values.ndim == 0 or not np.isfinite(values).any():
             frame.signals.append(SignalSummary(name, 0, problem="it has no numbers"))
             continue
         present = np.asarray(np.isfinite(values).reshape(len(values), -1).any(1))

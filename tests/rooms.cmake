@@ -24,6 +24,8 @@ set(home_planner host/act)
 
 # FILE:HEADER, for each breach that has a reason.
 set(allowed
+    # What a saved model asks of the checks is declared beside them, which may not know models.
+    host/use/score/checks.cpp:credence/io.hpp
     # The command line and Python draw the same progress line, for each kind of run.
     host/base/console/progress_line.hpp:credence/agent.hpp
     host/base/console/progress_line.hpp:credence/learner.hpp

@@ -3,6 +3,7 @@
 #include <credence/io.hpp>
 #include <credence/options.hpp>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,14 +19,16 @@ struct LayoutFlags {
   void declare(Flags& flags);
   /// `columns` with the flags that were given in place of its own.
   [[nodiscard]] Columns over(Columns columns) const;
-  /// To read data with these columns for a model with these options, whose usual time step is `usual_step`,
-  /// or 0.
-  [[nodiscard]] io::ReadOptions read_options(const Columns& columns, const ModelOptions& model,
-                                             double usual_step = 0) const;
+  /// To read data with these columns, under these checks.
+  [[nodiscard]] io::ReadOptions read_options(const Columns& columns, const io::CheckOptions& checks) const;
+  [[nodiscard]] io::ReadOptions read_options(const Model& model, io::Use use) const {
+    return read_options(model.columns(), io::checks_for(model, use));
+  }
 
   std::optional<std::vector<std::string>> next_obs;
   std::optional<std::string> episode;
   std::optional<std::string> done;
+  std::map<std::string, double> counters;
   std::vector<std::string> keep;
 };
 

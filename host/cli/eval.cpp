@@ -34,7 +34,7 @@ class EvalCommand final : public Command {
 
   Result run() override {
     Result result{.json = Json::object()};
-    Query query = query_.load();
+    Query query = query_.load(io::Use::scoring);
     if (query.one_step)
       add_one_step(evaluate(*query.one_step, *query.transitions, query.options.draws),
                    query.model.columns().outputs(), result);
@@ -53,6 +53,7 @@ class EvalCommand final : public Command {
                    {"autocorrelation", by_output(outputs, scores.autocorrelation)}};
     result.text = fmt::format("{} rows: log-likelihood {:.3f} a row, {}", scores.rows, scores.log_likelihood,
                               describe_errors(scores.coverage_90, outputs, scores.rmse));
+    result.text += add_suspects(scores, outputs, result.json);
     warn(scores.warnings);
   }
 
@@ -62,8 +63,9 @@ class EvalCommand final : public Command {
       counts.update({{"rmse", by_output(outputs, scores.rmse)},
                      {"coverage_90", scores.coverage_90},
                      {"width_90", by_output(outputs, scores.width_90)}});
-      result.json[key] = std::move(counts);
       result.text += title + describe_errors(scores.coverage_90, outputs, scores.rmse, scores.width_90);
+      result.text += add_suspects(scores, outputs, counts);
+      result.json[key] = std::move(counts);
       warn(scores.warnings);
     };
     if (horizon_) {

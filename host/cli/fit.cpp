@@ -9,6 +9,7 @@
 #include "host/cli/model_output.hpp"
 #include "host/cli/ranks.hpp"
 #include "host/learn/checkpoint/checkpoint.hpp"
+#include "host/log/columns.hpp"
 
 #include "host/cli/supervisor.hpp"
 
@@ -105,8 +106,10 @@ class FitCommand final : public Command {
     // The flags may leave out a regression's inputs, or name whole arrays: compare what they turn out to
     // mean.
     const bool are_named = columns_.named != Columns{};
-    ReplayBuffer data = read(columns_.layout.read_options(are_named ? columns_.named : saved.columns(),
-                                                          saved.model(), saved.summary().usual_dt));
+    Columns columns = are_named ? columns_.named : saved.columns();
+    detail::add_sensors(columns, saved.columns());
+    ReplayBuffer data =
+        read(columns_.layout.read_options(columns, io::checks_for(saved, io::Use::more_training)));
     if (are_named) require_same_columns(data.columns(), saved.columns(), source.string());
     return data;
   }

@@ -8,6 +8,7 @@
 #include "host/cli/ranks.hpp"
 #include "host/cli/supervisor.hpp"
 #include "host/compute/choose.hpp"
+#include "host/log/columns.hpp"
 #include "host/model/state_space/structure_text.hpp"
 
 namespace credence::cli {
@@ -42,16 +43,10 @@ class IdentifyCommand final : public Command {
     compute_.cluster = ranks();
     if (is_first_rank()) check_output(output_, data_);
     if (resume_) return finish_stopped();
-    const io::ReadOptions reading = columns_.read_options();
-    const io::LogSet logs = cli::read_log(data_, reading);
+    const io::LogSet logs = cli::read_log(data_, columns_.read_options());
     choose_backend_for(logs.log);
-    const IdentifyOptions options{states_,
-                                  hidden_,
-                                  reading.checks.angles,
-                                  reading.checks.degrees,
-                                  reading.checks.quaternion,
-                                  computing_.seed.value_or(0),
-                                  compute_};
+    const IdentifyOptions options{
+        .states = states_, .hidden = hidden_, .seed = computing_.seed.value_or(0), .compute = compute_};
     return train([&](const IdentifyCallback& callback) { return identify(logs.log, options, callback); });
   }
 
@@ -73,8 +68,9 @@ class IdentifyCommand final : public Command {
     const io::CheckOptions stated = columns_.read_options().checks;
     require_saved(stated.angles.empty() || stated.angles == saved.angles, "--angles", source);
     require_saved(stated.degrees.empty() || stated.degrees == saved.degrees, "--degrees", source);
-    io::ReadOptions reading = read_options_for(stopped, columns_.layout);
+    io::ReadOptions reading = columns_.layout.read_options(stopped, io::Use::more_training);
     if (columns_.named != Columns{}) reading.columns = columns_.columns();
+    detail::add_sensors(reading.columns, stopped.columns());
     reading.checks.usual_step = 0;
     const io::LogSet logs = cli::read_log(data_, reading);
     choose_backend_for(logs.log);

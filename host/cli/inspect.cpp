@@ -7,6 +7,8 @@
 #include "host/cli/console.hpp"
 #include "host/cli/files.hpp"
 #include "host/cli/python_reader.hpp"
+#include "host/log/columns.hpp"
+#include "host/log/training_rows.hpp"
 
 namespace credence::cli {
 
@@ -20,15 +22,15 @@ struct ColumnRange {
 };
 
 /// In the order of a row: the observation, the action or inputs, the reward or targets, and the time step.
-std::vector<ColumnRange> column_ranges(const ReplayBuffer& data, const io::CheckOptions& kinds) {
+std::vector<ColumnRange> column_ranges(const ReplayBuffer& data) {
   const Columns& columns = data.columns();
   std::vector<ColumnRange> ranges;
   for (const std::string& name : columns.obs) {
-    const auto is_in = [&](const std::vector<std::string>& names) {
-      return std::ranges::count(names, name) > 0;
-    };
-    const bool is_angle = is_in(kinds.angles) || is_in(kinds.degrees);
-    ranges.push_back({name, is_angle ? "angle" : is_in(kinds.quaternion) ? "quaternion" : "obs"});
+    const bool is_angle = detail::contains(columns.angles, name) || detail::contains(columns.degrees, name);
+    ranges.push_back({name, is_angle                                     ? "angle"
+                            : detail::contains(columns.quaternion, name) ? "quaternion"
+                            : columns.counters.contains(name)            ? "counter"
+                                                                         : "obs"});
   }
   for (const std::string& name : columns.action) ranges.push_back({name, "action"});
   for (const std::string& name : columns.inputs) ranges.push_back({name, "input"});
@@ -125,6 +127,14 @@ void add_listing(const io::Listing& listing, Result& result) {
   result.text += fmt::format("{}: {}{}\n{}\n", listing.path.string(), listing.format, rates, align(rows));
 }
 
+/// Training looks for these itself, since its rows need not come from a file.
+void warn_of_clips(const ReplayBuffer& data) {
+  std::vector<Warning> warnings;
+  detail::warn_of_clips(detail::with_clips(data.columns(), detail::find_range_ends(data, data.columns())),
+                        warnings);
+  warn(warnings);
+}
+
 class InspectCommand final : public Command {
  public:
   explicit InspectCommand(Flags& flags) {
@@ -136,11 +146,13 @@ class InspectCommand final : public Command {
     io::ReadOptions options = columns_.read_options();
     detail::require_range("--history", options.checks.history, 0, limits::kHistory);
     if (Result listings{.json = Json::object()}; list_signals(options, listings)) return listings;
+    options.checks.use = io::Use::inspection;
     const io::Dataset dataset = read_data(data_, options);
+    warn_of_clips(dataset.buffer);
     Result result{.json = Json::object()};
     add_files(dataset.files, result);
     add_totals(dataset.buffer, result);
-    add_ranges(column_ranges(dataset.buffer, options.checks), result);
+    add_ranges(column_ranges(dataset.buffer), result);
     return result;
   }
 

@@ -60,7 +60,7 @@ class PredictCommand final : public Command {
 
   Result run() override {
     if (output_) query_.check_output(*output_);
-    const Query query = query_.load(/*inputs_only=*/true);
+    const Query query = query_.load(io::Use::prediction, /*inputs_only=*/true);
     const Prediction prediction =
         query.one_step ? Draws(*query.one_step, query.options.draws).predict(*query.transitions)
                        : predict_from_states(query.model, query.log, query.options.draws);

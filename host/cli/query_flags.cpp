@@ -16,13 +16,6 @@ Json by_output(const std::vector<std::string>& outputs, const std::vector<double
   return object;
 }
 
-io::ReadOptions read_options_for(const Model& model, const LayoutFlags& layout) {
-  const detail::Signature& signature = detail::dynamics_of(model).signature();
-  const ModelOptions kinds{
-      .angles = signature.angles, .degrees = signature.degrees, .quaternion = signature.quaternion};
-  return layout.read_options(model.columns(), kinds, signature.usual_dt);
-}
-
 void QueryFlags::declare(Flags& flags) {
   flags.required("MODEL", "", model, "A model file, which remembers its columns");
   flags.data(data);
@@ -48,7 +41,7 @@ void QueryFlags::check_output(const std::filesystem::path& output) const {
   cli::check_output(output, inputs);
 }
 
-Query QueryFlags::load(bool inputs_only) const {
+Query QueryFlags::load(io::Use use, bool inputs_only) const {
   detail::require_range("--draws", draws, 1, limits::kParticles);
   if (dt) detail::require_positive("--dt", *dt);
   if (warm_up) detail::require_positive("--warm-up", *warm_up);
@@ -62,8 +55,7 @@ Query QueryFlags::load(bool inputs_only) const {
           fmt::format("{} is unfinished; its command finishes it with --resume", model.string())});
   query.one_step = detail::one_step_model(query.model);
 
-  io::ReadOptions reading = read_options_for(query.model, layout);
-  reading.checks.experiment = false;
+  io::ReadOptions reading = layout.read_options(query.model, use);
   require(!dt || detail::dynamics_of(query.model).signature().usual_dt > 0,
           "--dt needs a model that was fitted with --time");
   if (dt) reading.columns.time.clear(), reading.checks.usual_step = 0;

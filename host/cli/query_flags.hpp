@@ -11,6 +11,7 @@
 #include "host/cli/column_flags.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/compute_flags.hpp"
+#include "host/use/score/suspects.hpp"
 
 namespace credence::cli {
 
@@ -27,8 +28,12 @@ struct Query {
 /// One value for each output, as a JSON object.
 Json by_output(const std::vector<std::string>& outputs, const std::vector<double>& values);
 
-/// To read a log for a saved model.
-io::ReadOptions read_options_for(const Model& model, const LayoutFlags& layout);
+/// Adds what a score says of its suspects to its JSON, and gives that as text.
+std::string add_suspects(const auto& scores, const std::vector<std::string>& outputs, Json& json) {
+  json.update(
+      {{"suspect_share", scores.suspect_share}, {"repaired_rmse", by_output(outputs, scores.repaired_rmse)}});
+  return detail::describe_suspects(scores);
+}
 
 /// The arguments of every command that takes MODEL DATA....
 struct QueryFlags {
@@ -38,7 +43,7 @@ struct QueryFlags {
 
   /// Throws InputError unless `output` can be written without harm to the model or the data.
   void check_output(const std::filesystem::path& output) const;
-  [[nodiscard]] Query load(bool inputs_only = false) const;
+  [[nodiscard]] Query load(io::Use use, bool inputs_only = false) const;
 
   std::filesystem::path model;
   std::vector<std::filesystem::path> data;

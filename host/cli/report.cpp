@@ -22,7 +22,7 @@ class ReportCommand final : public Command {
 
   Result run() override {
     query_.check_output(output_);
-    const Query query = query_.load();
+    const Query query = query_.load(io::Use::scoring);
     require(!horizon_ || !query.model.columns().is_regression(), "--horizon needs a model of transitions");
     const report::Findings findings = report::examine(
         query.model, query.log, query.transitions ? &*query.transitions : nullptr, horizon_, query.options);
@@ -32,6 +32,9 @@ class ReportCommand final : public Command {
     Result result = findings.one_step ? summarise(*findings.one_step) : summarise(findings);
     result.json["output"] = output_.string();
     result.text = fmt::format("{}: {}\n", output_.string(), result.text);
+    const std::vector<std::string> outputs = query.model.columns().outputs();
+    result.text += findings.one_step ? add_suspects(findings.one_step->scores, outputs, result.json)
+                                     : add_suspects(findings.free_run.value(), outputs, result.json);
     return result;
   }
 

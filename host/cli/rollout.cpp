@@ -45,7 +45,7 @@ class RolloutCommand final : public Command {
 
   Result run() override {
     if (output_) query_.check_output(*output_);
-    const Query query = query_.load();
+    const Query query = query_.load(io::Use::prediction);
     const Columns& columns = query.model.columns();
     const std::vector<Fan> fans = query.transitions ? replay_transitions(query) : replay_rows(query);
     const auto cut_short =

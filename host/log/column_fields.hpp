@@ -4,7 +4,8 @@
 
 namespace credence::detail {
 
-/// The keys of the columns in a model file: see host/base/options/json.hpp.
+/// The keys of the columns in a model file: see host/base/options/json.hpp. The angles and quaternions
+/// are stored with the options.
 void fields(Columns& columns, const auto& field) {
   field("obs", columns.obs);
   field("action", columns.action);
@@ -16,6 +17,10 @@ void fields(Columns& columns, const auto& field) {
   field("done", columns.done);
   field("inputs", columns.inputs);
   field("targets", columns.targets);
+  field("counters", columns.counters);
+  field("clipped_below", columns.clipped_below);
+  field("clipped_above", columns.clipped_above);
+  field("keep", columns.keep);
 }
 
 }  // namespace credence::detail

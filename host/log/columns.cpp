@@ -2,7 +2,10 @@
 
 #include <credence/limits.hpp>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "kernels/common/require.hpp"
@@ -50,6 +53,15 @@ std::vector<std::string> Columns::outputs() const {
 
 namespace detail {
 
+void add_sensors(Columns& to, const Columns& from) {
+  add_names(to.keep, from.keep);
+  for (const auto values : {&Columns::counters, &Columns::clipped_below, &Columns::clipped_above}) {
+    for (const auto& [name, value] : from.*values) {
+      if (contains(to.obs, name)) (to.*values).emplace(name, value);
+    }
+  }
+}
+
 void check_columns(const Columns& columns) {
   if (columns.is_regression()) {
     require(columns.obs.empty() && columns.action.empty() && columns.reward.empty() && columns.time.empty() &&
@@ -76,6 +88,34 @@ void check_columns(const Columns& columns) {
       require(!name.empty(), "a column has an empty name");
       require(seen.insert(name).second, "column '{}' is named twice", name);
     }
+  }
+  check_sensors(columns);
+}
+
+void check_sensors(const Columns& columns) {
+  for (const std::string& kind : columns.keep)
+    require(contains(kRepairs, kind), "--keep is '{}'; it takes {}", kind, fmt::join(kRepairs, ", "));
+  const auto require_observations = [&](std::string_view flag, const auto& names) {
+    for (const std::string& name : names)
+      require(contains(columns.obs, name), "{} names '{}', which is no observation", flag, name);
+  };
+  require_observations("--angles", columns.angles);
+  require_observations("--degrees", columns.degrees);
+  require_observations("--quaternion", columns.quaternion);
+  require(columns.quaternion.size() % 4 == 0,
+          "--quaternion names {} columns; each attitude takes four: W,X,Y,Z", columns.quaternion.size());
+  for (const auto& [key, values] : {std::pair{"--counters", &columns.counters},
+                                    {"clipped_below", &columns.clipped_below},
+                                    {"clipped_above", &columns.clipped_above}}) {
+    for (const auto& [name, value] : *values) {
+      require_observations(key, std::array{name});
+      require(std::isfinite(value), "{} gives '{}' the value {}; it must be finite", key, name, value);
+    }
+  }
+  for (const auto& [name, modulus] : columns.counters) {
+    require_positive(fmt::format("the modulus of the counter '{}'", name), modulus);
+    require(!contains(columns.angles, name) && !contains(columns.degrees, name),
+            "'{}' is named as a counter and as an angle", name);
   }
 }
 

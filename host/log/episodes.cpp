@@ -75,6 +75,8 @@ ReplayBuffer to_transitions(const Log& log) {
     }
     buffer.end_episode();
   }
+  if (const auto& [share, repaired] = log.suspects; repaired)
+    buffer.suspects = {share, std::make_shared<ReplayBuffer>(to_transitions(*repaired))};
   return buffer;
 }
 

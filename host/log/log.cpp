@@ -43,6 +43,8 @@ Log to_log(const ReplayBuffer& buffer) {
     if (last && !columns.is_regression()) add_row({.obs = row.next_obs});
   }
   if (std::ranges::all_of(log.span, [](double span) { return span == 1; })) log.span.clear();
+  if (const auto& [share, repaired] = buffer.suspects; repaired)
+    log.suspects = {share, std::make_shared<Log>(to_log(*repaired))};
   return log;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "host/log/columns.hpp"
+#include "host/log/signals.hpp"
 #include "host/model/dynamics.hpp"
 #include "kernels/common/require.hpp"
 
@@ -45,6 +46,17 @@ struct ModelState::Impl {
         obs(dt.size() * width),
         actions(dt.size() * inputs) {}
 
+  /// Lets one row's counters run on from their latest values in the rows before it.
+  void unwrap(std::span<double> values, std::size_t row) const {
+    const Columns& columns = model.columns();
+    for (const auto& [name, modulus] : columns.counters) {
+      const std::size_t at = row * width + (std::ranges::find(columns.obs, name) - columns.obs.begin());
+      std::size_t back = 1;
+      while (back <= row && std::isnan(values[at - back * width])) ++back;
+      if (back <= row) values[at] = detail::nearest_count(values[at], values[at - back * width], modulus);
+    }
+  }
+
   /// No observations stand for a row in which none was measured.
   void remember(std::span<const double> row_obs, std::span<const double> action, double step) {
     if (rows == dt.size()) {
@@ -55,6 +67,7 @@ struct ModelState::Impl {
     }
     std::fill_n(obs.begin() + rows * width, width, NAN);
     std::ranges::copy(row_obs, obs.begin() + rows * width);
+    unwrap(obs, rows);
     std::ranges::copy(action, actions.begin() + rows * inputs);
     dt[rows++] = step;
   }
@@ -111,9 +124,9 @@ void ModelState::estimate(std::span<const double> obs, std::span<const double> a
   for (std::size_t row = rows - std::min(rows, self.dt.size()); row < rows; ++row)
     self.remember(obs.subspan(row * self.width, self.width), action_at(row), dt_at(row));
   if (!detail::dynamics_of(self.model).signature().endless_memory) return state_->estimate(self.recent());
-  std::vector<double> steps(rows);
-  for (std::size_t row = 0; row < rows; ++row) steps[row] = dt_at(row);
-  state_->estimate({obs, actions, steps});
+  std::vector<double> steps(rows), values(obs.begin(), obs.end());
+  for (std::size_t row = 0; row < rows; ++row) steps[row] = dt_at(row), self.unwrap(values, row);
+  state_->estimate({values, actions, steps});
 }
 
 void ModelState::update(std::span<const double> obs, std::span<const double> action, double dt) {

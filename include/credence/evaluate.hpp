@@ -18,6 +18,8 @@ struct Evaluation {
   std::vector<double> calibration;      ///< the same share for the central 5%, 10%, .. 95% intervals
   std::vector<double> autocorrelation;  ///< by output: of successive residuals in an episode, by their ranks
   std::vector<Warning> warnings;
+  double suspect_share = 0;           ///< of the logged rows, which training would repair and this counts
+  std::vector<double> repaired_rmse;  ///< `rmse` with those repairs; NaN if they leave nothing to score
 };
 
 [[nodiscard]] Evaluation evaluate(const Posterior& posterior, const ReplayBuffer& data,

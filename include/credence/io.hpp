@@ -16,6 +16,15 @@
 /// File formats, and the checks of what they hold. Link `credence::io`.
 namespace credence::io {
 
+/// What the rows are read for.
+enum class Use {
+  training,       ///< of a new model. What is found to wrap or flip joins the columns, and so the model
+  more_training,  ///< of a saved model. An angle or a quaternion that it does not know of is refused
+  prediction,     ///< by a saved model. That only gets a warning
+  scoring,        ///< likewise, and no logged value is left out: see Suspects
+  inspection      ///< as for training, but with a warning in place of each refusal that `keep` would lift
+};
+
 /// What the checks need to know of the model that the rows are for.
 struct CheckOptions {
   std::vector<std::string> angles;      ///< observations in radians
@@ -23,14 +32,15 @@ struct CheckOptions {
   std::vector<std::string> quaternion;  ///< four observations for each attitude, w first
   int history = 0;                      ///< a delay of up to this many rows needs no warning
   double usual_step = 0;                ///< of a saved model, whose unit the clock must share; 0: none
-  std::vector<std::string> keep;        ///< of `held`, `outlier` and `clock`: take those rows as logged
+  std::vector<std::string> keep;        ///< kinds of repair to turn off, such as `outlier`, `held` or `clock`
   bool experiment = true;               ///< also judge the experiment: `constant`, `feedback` and `delay`
+  Use use = Use::training;
 };
 
 /// For a model that is yet to be fitted.
 [[nodiscard]] CheckOptions checks_for(const ModelOptions& model);
-/// For data that a saved model is used on, whose experiment is not judged.
-[[nodiscard]] CheckOptions checks_for(const Posterior& model);
+/// For data that a saved model is used on. Its experiment is judged only for more training.
+[[nodiscard]] CheckOptions checks_for(const Model& model, Use use = Use::scoring);
 
 /// One thing that a file has a name for.
 struct SignalSummary {
@@ -115,8 +125,7 @@ struct FileSummary {
 struct Dataset {
   ReplayBuffer buffer;
   std::vector<FileSummary> files;
-  std::vector<std::string> warnings;  ///< about how the files were read
-  std::vector<Warning> findings;      ///< those warnings, and the ones about the experiment itself
+  std::vector<Warning> findings;
 };
 
 /// As a Dataset, but with the rows as they were logged and not paired into transitions.

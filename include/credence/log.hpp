@@ -34,6 +34,8 @@ struct Log {
   std::vector<Episode> episodes;  ///< in order, and together they hold every row
   Signal span;                    ///< of each row's step, as a Transition's; empty: all are 1
 
+  Suspects<Log> suspects;
+
   [[nodiscard]] std::size_t rows() const { return episodes.empty() ? 0 : episodes.back().end; }
 };
 

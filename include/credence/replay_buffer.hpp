@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +26,13 @@ struct Columns {
 
   std::vector<std::string> inputs;
   std::vector<std::string> targets;
+
+  // What is known of the sensors, from the caller or from the checks. docs/checks.md gives the rules.
+  std::map<std::string, double> counters;  ///< observations that wrap, each with its modulus
+  /// Where an observation's sensor ends its range while the system goes on: a value there is only a bound.
+  std::map<std::string, double> clipped_below, clipped_above;
+  std::vector<std::string> angles, degrees, quaternion;  ///< a new model adds them to those of its options
+  std::vector<std::string> keep;                         ///< the kinds of repair that are turned off
 
   /// Numbered names: obs0.., action0.., reward.
   static Columns transitions(int obs_dim, int action_dim, bool with_reward = false);
@@ -58,6 +67,13 @@ struct Row {
   int span = 1;                     ///< as a Transition's. Without a time column, the change scales with it
 };
 
+/// Logged rows that training would repair, in data that was read to be scored and so still holds them.
+template <typename Rows>
+struct Suspects {
+  double share = 0;                      ///< of the logged rows
+  std::shared_ptr<const Rows> repaired;  ///< the data as training would take it; null without suspects
+};
+
 /// The data set D: rows in order of arrival, in double precision, grouped into episodes.
 /// A value type: any number of threads may read it, or one may change it.
 class ReplayBuffer {
@@ -81,6 +97,8 @@ class ReplayBuffer {
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
   [[nodiscard]] std::size_t episodes() const;
   [[nodiscard]] const Columns& columns() const { return columns_; }
+
+  Suspects<ReplayBuffer> suspects;
 
  private:
   void store(const Row& row);

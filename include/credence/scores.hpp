@@ -16,6 +16,8 @@ struct HorizonEvaluation {
   double coverage_90 = 0;        ///< a band that has run away covers nothing
   std::vector<double> width_90;  ///< by output: the median width of the 90% bands
   std::vector<Warning> warnings;
+  double suspect_share = 0;           ///< of the logged rows, which training would repair and this counts
+  std::vector<double> repaired_rmse;  ///< `rmse` with those repairs; NaN if they leave nothing to score
 };
 
 /// Scores of each episode simulated to its end from the logged actions alone. An output that was never logged
@@ -27,6 +29,8 @@ struct FreeRunEvaluation {
   double coverage_90 = 0;    ///< a band that has run away covers nothing
   std::vector<double> width_90;  ///< by output: the median width of the 90% bands
   std::vector<Warning> warnings;
+  double suspect_share = 0;           ///< of the logged rows, which training would repair and this counts
+  std::vector<double> repaired_rmse;  ///< `rmse` with those repairs; NaN if they leave nothing to score
 };
 
 /// Each episode run from its actions alone. Each is rows × observations, row-major, with NaN in the warm-ups.

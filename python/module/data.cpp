@@ -5,6 +5,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/shared_ptr.h>
 
+#include "host/log/checks/checked_logs.hpp"
 #include "host/log/column_fields.hpp"
 #include "host/log/read/listing.hpp"
 #include "host/log/read/read.hpp"
@@ -36,29 +37,39 @@ void take_columns(Keywords& keywords, Columns& columns) {
   });
 }
 
-void for_each_kind_of_angle(auto& checks, const auto& visit) {
-  visit("angles", checks.angles);
-  visit("degrees", checks.degrees);
-  visit("quaternion", checks.quaternion);
+void take_rotations(Keywords& keywords, Columns& columns) {
+  take_names(keywords, "angles", columns.angles);
+  take_names(keywords, "degrees", columns.degrees);
+  take_names(keywords, "quaternion", columns.quaternion);
 }
 
-std::shared_ptr<const Data> read_with(nb::handle source, Keywords& keywords, io::ReadOptions options) {
+std::vector<io::detail::FileLog> read_unchecked(nb::handle source, Keywords& keywords,
+                                                io::ReadOptions& options) {
   const Sources sources(source);
   take_columns(keywords, options.columns);
-  take_names(keywords, "keep", options.checks.keep);
-  options.frames = sources.reader();
-  auto [dataset, log] = without_gil([&] { return io::detail::read_both(sources.paths(), options); });
-  issue_warnings(dataset.findings);
-  return std::make_shared<Data>(Data{std::move(dataset), std::move(log), options.checks});
+  io::ReadOptions reading = options;
+  reading.frames = sources.reader();
+  return without_gil([&] { return io::detail::read_unchecked(sources.paths(), reading); });
+}
+
+std::shared_ptr<Data> checked(std::vector<io::detail::FileLog> logs, const io::ReadOptions& options) {
+  auto [dataset, log] = without_gil([&] { return io::detail::checked_both(std::move(logs), options); });
+  io::CheckOptions checks = options.checks;
+  detail::add_rotations(checks, log.columns);
+  return std::make_shared<Data>(Data{std::move(dataset), std::move(log), checks});
 }
 
 /// Leaves none of the keywords that it uses.
-std::shared_ptr<const Data> read_new(nb::handle source, Keywords& keywords) {
+std::shared_ptr<const Data> read_new(nb::handle source, Keywords& keywords, bool keeps_unchecked) {
   io::ReadOptions options;
-  for_each_kind_of_angle(options.checks,
-                         [&](const char* key, auto& names) { take_names(keywords, key, names); });
+  take_rotations(keywords, options.columns);
   keywords.take("history", options.checks.history);
-  return read_with(source, keywords, options);
+  std::vector<io::detail::FileLog> logs = read_unchecked(source, keywords, options);
+  std::vector<io::detail::FileLog> copy = keeps_unchecked ? logs : std::vector<io::detail::FileLog>();
+  const std::shared_ptr<Data> data = checked(std::move(logs), options);
+  data->unchecked = std::move(copy);
+  issue_warnings(data->dataset.findings);
+  return data;
 }
 
 /// One part of each transition: rows × its width, or None if it has none.
@@ -163,29 +174,52 @@ nb::list to_list(const std::vector<Warning>& found) {
   return warnings;
 }
 
+void check_arrays(Log& rows, Keywords& keywords) {
+  take_rotations(keywords, rows.columns);
+  take_names(keywords, "keep", rows.columns.keep);
+  keywords.take("counters", rows.columns.counters);
+  keywords.take("clipped_below", rows.columns.clipped_below);
+  keywords.take("clipped_above", rows.columns.clipped_above);
+  issue_warnings(without_gil([&] { return io::detail::check_arrays(rows); }));
+}
+
 bool is_source(nb::handle source) { return nb::isinstance<Data>(source) || is_readable(source); }
 
 std::shared_ptr<const Data> read_source(nb::handle source, Keywords& keywords) {
   auto data = nb::isinstance<Data>(source) ? nb::cast<std::shared_ptr<const Data>>(source)
-                                           : read_new(source, keywords);
-  for_each_kind_of_angle(data->checks, [&](const char* key, const auto& names) {
-    if (!names.empty()) keywords.offer(key, nb::cast(names));
-  });
+                                           : read_new(source, keywords, /*keeps_unchecked=*/false);
   if (data->checks.history > 0) keywords.offer("history", nb::cast(data->checks.history));
   return data;
 }
 
 std::shared_ptr<const Data> read_source(nb::handle source, Keywords& keywords, const Columns& columns,
                                         const io::CheckOptions& checks) {
-  if (nb::isinstance<Data>(source)) return nb::cast<std::shared_ptr<const Data>>(source);
-  return read_with(source, keywords, {.columns = columns, .checks = checks});
+  io::ReadOptions options{.columns = columns, .checks = checks};
+  if (!nb::isinstance<Data>(source)) {
+    std::vector<io::detail::FileLog> logs = read_unchecked(source, keywords, options);
+    std::shared_ptr<const Data> data = checked(std::move(logs), options);
+    issue_warnings(data->dataset.findings);
+    return data;
+  }
+  auto given = nb::cast<std::shared_ptr<const Data>>(source);
+  if (given->log.obs.size() != columns.obs.size()) return given;  // for the model to refuse
+  take_names(keywords, "keep", options.checks.keep);
+  detail::add_sensors(options.columns, given->log.columns);
+  std::vector<io::detail::FileLog> logs = given->unchecked;
+  logs[0].columns.obs = columns.obs;  // a model knows its columns by their order
+  std::shared_ptr<const Data> data = checked(std::move(logs), options);
+  std::vector<Warning> news = data->dataset.findings;
+  std::erase_if(
+      news, [&](const Warning& warning) { return std::ranges::count(given->dataset.findings, warning) > 0; });
+  issue_warnings(news);
+  return data;
 }
 
 void bind_data(nb::module_& module) {
   bind_data_class(module);
   const auto read = [](nb::handle source, const nb::kwargs& given) {
     Keywords keywords(given);
-    auto data = read_new(source, keywords);
+    auto data = read_new(source, keywords, /*keeps_unchecked=*/true);
     keywords.finish();
     return data;
   };

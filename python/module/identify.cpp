@@ -39,7 +39,7 @@ StateSpaceModel identify_log(const nb::args& arguments, const nb::kwargs& given)
 StateSpaceModel resume_log(const StateSpaceModel& stopped, const nb::args& arguments,
                            const nb::kwargs& given) {
   Keywords keywords(given);
-  const Log log = take_log(arguments, keywords, &stopped).log;
+  const Log log = take_log(arguments, keywords, &stopped, io::Use::more_training).log;
   Compute compute;
   keywords.take(compute);
   return watch_identify(

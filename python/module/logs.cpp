@@ -43,22 +43,13 @@ Log log_of_arrays(Keywords& keywords, const Model* model) {
   return log;
 }
 
-io::CheckOptions checks_of(const Model& model) {
-  const detail::Signature& signature = detail::dynamics_of(model).signature();
-  return {.angles = signature.angles,
-          .degrees = signature.degrees,
-          .quaternion = signature.quaternion,
-          .usual_step = signature.usual_dt,
-          .experiment = false};
-}
-
 }  // namespace
 
-GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* model) {
+GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* model, io::Use use) {
   if (arguments.size() == 1 && is_source(arguments[0])) {
-    const auto data = model == nullptr
-                          ? read_source(arguments[0], keywords)
-                          : read_source(arguments[0], keywords, model->columns(), checks_of(*model));
+    const auto data =
+        model == nullptr ? read_source(arguments[0], keywords)
+                         : read_source(arguments[0], keywords, model->columns(), io::checks_for(*model, use));
     return {data->log, std::nullopt, data->dataset.findings};
   }
   if (arguments.size() > 2) nb::raise_type_error("give obs and action, or the data, and then keywords");
@@ -67,7 +58,13 @@ GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* mo
     if (keywords.has(name)) nb::raise_type_error("%s is given twice", name);
     keywords.offer(name, arguments[i]);
   }
-  return {log_of_arrays(keywords, model)};
+  Log log = log_of_arrays(keywords, model);
+  if (model == nullptr) {
+    check_arrays(log, keywords);
+  } else if (log.obs.size() == model->columns().obs.size()) {
+    log.columns.obs = model->columns().obs;
+  }
+  return {std::move(log)};
 }
 
 GivenLog take_scored(const nb::args& arguments, Keywords& keywords, const Model& model) {
@@ -75,7 +72,7 @@ GivenLog take_scored(const nb::args& arguments, Keywords& keywords, const Model&
   const bool from_source = arguments.size() == 1 && is_source(arguments[0]);
   const bool paired =
       from_source || arguments.size() > 2 || keywords.has("next_obs") || model.columns().is_regression();
-  if (!posterior || !paired) return take_log(arguments, keywords, &model);
+  if (!posterior || !paired) return take_log(arguments, keywords, &model, io::Use::scoring);
   if (arguments.size() > 4) nb::raise_type_error("give the data as to fit, and then keywords");
   const auto array = [&](std::size_t i, const char* name) {
     return i < arguments.size() ? nb::borrow(arguments[i]) : from_source ? nb::none() : keywords.take(name);
@@ -83,7 +80,7 @@ GivenLog take_scored(const nb::args& arguments, Keywords& keywords, const Model&
   const nb::object obs = array(0, "obs"), action = array(1, "action"), next_obs = array(2, "next_obs"),
                    reward = array(3, "reward");
   Rows rows(obs, action, next_obs, reward, keywords);
-  ReplayBuffer transitions = rows.buffer(rows.columns(*posterior));
+  ReplayBuffer transitions = rows.buffer(rows.columns(*posterior, io::Use::scoring));
   return {to_log(transitions), std::move(transitions), rows.warnings()};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <credence/model.hpp>
+#include <credence/io.hpp>
 
 #include <optional>
 
@@ -17,7 +17,8 @@ struct GivenLog {
 
 /// Every call that takes a log takes (obs, action) or (data), and then keywords. For a saved `model`, the
 /// columns are its own, and the observations may end early.
-GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* model = nullptr);
+GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* model = nullptr,
+                  io::Use use = io::Use::prediction);
 
 /// The same, but a fit also takes data as `fit` does, and reads files as transitions.
 GivenLog take_scored(const nb::args& arguments, Keywords& keywords, const Model& model);

@@ -99,6 +99,8 @@ nb::class_<Scores> bind_scores(nb::module_& module, const char* name, const char
   return nb::class_<Scores>(module, name, doc)
       .def_prop_ro("rmse", [](const Scores& self) { return to_numpy(self.rmse); })
       .def_ro("coverage_90", &Scores::coverage_90)
+      .def_ro("suspect_share", &Scores::suspect_share)
+      .def_prop_ro("repaired_rmse", [](const Scores& self) { return to_numpy(self.repaired_rmse); })
       .def_prop_ro("width_90", [](const Scores& self) { return to_numpy(self.width_90); })
       .def_prop_ro("warnings", [](const Scores& self) { return to_list(self.warnings); });
 }

@@ -65,6 +65,8 @@ void bind_results(nb::module_& module) {
       .def_ro("rows", &Evaluation::rows)
       .def_ro("log_likelihood", &Evaluation::log_likelihood, "A row, on average.")
       .def_ro("rmse", &Evaluation::rmse, "By output.")
+      .def_ro("suspect_share", &Evaluation::suspect_share, "Of the rows: those that training would repair.")
+      .def_ro("repaired_rmse", &Evaluation::repaired_rmse, "With those repairs.")
       .def_ro("coverage_90", &Evaluation::coverage_90,
               "The share of values inside the central 90% interval.");
 

@@ -47,7 +47,9 @@ Columns Rows::columns() {
   Keywords names(given);
   detail::fields(columns, [&](const char* key, auto& field) { names.take(key, field); });
   names.finish();
-  return columns;
+  Log rows = columns.is_regression() ? Log{columns} : to_log(buffer(columns));
+  check_arrays(rows, keywords_);
+  return rows.columns;
 }
 
 std::size_t Rows::checked_size(const Columns& columns) const {
@@ -64,16 +66,20 @@ std::size_t Rows::checked_size(const Columns& columns) const {
   return size;
 }
 
-Columns Rows::columns(const Posterior& model) {
-  if (source_) data_ = read_source(source_, keywords_, model.columns(), io::checks_for(model));
+Columns Rows::columns(const Posterior& model, io::Use use) {
+  if (source_) data_ = read_source(source_, keywords_, model.columns(), io::checks_for(model, use));
   return model.columns();
 }
 
 ReplayBuffer Rows::buffer(const Columns& columns, std::size_t capacity) {
   if (source_) {
-    if (!data_) data_ = read_source(source_, keywords_, columns, {.experiment = false});
-    ReplayBuffer buffer(columns, capacity);
+    if (!data_)
+      data_ = read_source(source_, keywords_, columns, {.experiment = false, .use = io::Use::more_training});
+    Columns known = columns;
+    detail::add_sensors(known, data_->log.columns);
+    ReplayBuffer buffer(known, capacity);
     buffer.append(data_->dataset.buffer);
+    buffer.suspects = data_->dataset.buffer.suspects;
     return buffer;
   }
   const std::size_t size = checked_size(columns);

@@ -17,7 +17,7 @@ class Rows {
   /// The columns of a new model: numbered, unless the keyword `columns` names them.
   [[nodiscard]] Columns columns();
   /// A saved model's columns, by which a file or a data frame is then read.
-  [[nodiscard]] Columns columns(const Posterior& model);
+  [[nodiscard]] Columns columns(const Posterior& model, io::Use use = io::Use::more_training);
 
   /// Throws InputError, naming the array, unless the shapes are those of `columns`. Without `episode`, one
   /// goes on for as long as each observation is the last one's successor.

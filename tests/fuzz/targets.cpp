@@ -67,9 +67,9 @@ class MemoryFile {
 
 void make_transitions(io::detail::FileLog log, const io::ReadOptions& options) {
   if (options.inputs_only) {
-    io::detail::check_inputs(log, options.checks);
+    io::detail::check_inputs(log);
   } else {
-    io::detail::check_file(log, options.checks);
+    io::detail::check_file(log);
   }
   for (const Signal* signal : log.all_signals())
     insist(signal->size() == log.rows(), "each signal has every row");

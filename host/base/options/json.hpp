@@ -20,11 +20,17 @@ void fields(Warning& warning, const auto& field) {
   field("message", warning.message);
 }
 
+/// A value that the JSON library converts itself.
+template <typename Value>
+concept PlainValue = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> || requires {
+  typename Value::mapped_type;
+};
+
 template <typename Value>
 nlohmann::json to_value(Value& value) {
   if constexpr (std::is_enum_v<Value>) {
     return name_of(value);
-  } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
+  } else if constexpr (PlainValue<Value>) {
     return value;
   } else if constexpr (requires { value.has_value(); }) {
     return value ? to_value(*value) : nlohmann::json();
@@ -45,7 +51,7 @@ template <typename Value>
 void from_value(const nlohmann::json& source, Value& value) {
   if constexpr (std::is_enum_v<Value>) {
     value = parse_name<Value>("a setting", source.get<std::string>());
-  } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
+  } else if constexpr (PlainValue<Value>) {
     require(!std::is_integral_v<Value> || !source.is_number_float(), "a count in its settings is not whole");
     source.get_to(value);
   } else if constexpr (requires { value.has_value(); }) {

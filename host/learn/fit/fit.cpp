@@ -10,7 +10,7 @@
 #include "host/compute/cluster.hpp"
 #include "host/learn/fit/stage.hpp"
 #include "host/learn/fit/start.hpp"
-#include "host/log/columns.hpp"
+#include "host/log/training_rows.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
@@ -96,13 +96,18 @@ Posterior run_stages(Checkpoint checkpoint, Entry entry, const ReplayBuffer& dat
 Posterior fit(const ReplayBuffer& data, const FitOptions& options, const ProgressCallback& callback) {
   // A stated prior is one on the weights of the columns themselves, which mixing them would change.
   const auto scaling = options.training.prior_sd ? detail::Scaling::columns : detail::Scaling::decorrelate;
-  return run_stages(detail::fresh_checkpoint(data, options, scaling), Entry::begin, data, options.compute,
+  const auto changed =
+      detail::training_rows(data, detail::NetworkModel(data.columns(), options.model).columns);
+  const ReplayBuffer& rows = changed ? *changed : data;
+  return run_stages(detail::fresh_checkpoint(rows, options, scaling), Entry::begin, rows, options.compute,
                     callback);
 }
 
 Posterior fit(const Start& start, const ReplayBuffer& data, const TrainingOptions& training,
               std::uint64_t seed, const Compute& compute, const ProgressCallback& callback) {
-  return run_stages(detail::continued_checkpoint(start, data, training, seed), Entry::begin, data, compute,
+  const auto changed = detail::training_rows(data, start.posterior.columns());
+  const ReplayBuffer& rows = changed ? *changed : data;
+  return run_stages(detail::continued_checkpoint(start, rows, training, seed), Entry::begin, rows, compute,
                     callback);
 }
 
@@ -110,11 +115,12 @@ Posterior resume(const Posterior& stopped, const ReplayBuffer& data, const Compu
                  const ProgressCallback& callback) {
   const Checkpoint& checkpoint = detail::checkpoint_of(stopped);
   detail::require(checkpoint.run.stage != StageName::done, "the fit is finished: there is nothing to resume");
-  detail::require_same_shape(stopped.columns(), data.columns());
-  detail::require(data.size() == checkpoint.run.rows && fingerprint(data) == checkpoint.run.fingerprint,
+  const auto changed = detail::training_rows(data, stopped.columns());
+  const ReplayBuffer& rows = changed ? *changed : data;
+  detail::require(rows.size() == checkpoint.run.rows && fingerprint(rows) == checkpoint.run.fingerprint,
                   "resuming needs the same data: the fit began on {} rows, which differ from these {}",
-                  checkpoint.run.rows, data.size());
-  return run_stages(checkpoint, Entry::resume, data, compute, callback);
+                  checkpoint.run.rows, rows.size());
+  return run_stages(checkpoint, Entry::resume, rows, compute, callback);
 }
 
 }  // namespace credence

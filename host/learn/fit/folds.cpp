@@ -1,6 +1,9 @@
 #include "host/learn/fit/folds.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "host/log/split.hpp"
 
 namespace credence::detail {
 
@@ -10,36 +13,41 @@ constexpr std::size_t kParts = 5;  // a fold holds out one
 constexpr std::size_t kBlocksOfTransitions = 10;
 constexpr std::size_t kBlocksOfRegression = 30;
 
-/// The first row of each episode or block, and then the number of rows.
-std::vector<std::size_t> cut(const ReplayBuffer& data) {
-  std::vector<std::size_t> bounds{0};
+/// Where each episode ends or, if there are too few, each block.
+std::vector<std::size_t> piece_ends(const ReplayBuffer& data) {
+  std::vector<std::size_t> ends;
   std::size_t longest = 0;
   for (std::size_t row = 0; row < data.size(); ++row) {
-    if (row > 0 && data[row].position == 0) bounds.push_back(row);
+    if (row + 1 == data.size() || data[row + 1].position == 0) ends.push_back(row + 1);
     longest = std::max(longest, data[row].position + 1);
   }
-  if (bounds.size() < 3 || 2 * longest > data.size()) {
-    bounds.resize(data.columns().is_regression() ? kBlocksOfRegression : kBlocksOfTransitions);
-    for (std::size_t block = 0; block < bounds.size(); ++block)
-      bounds[block] = block * data.size() / bounds.size();
+  if (ends.size() >= 3 && 2 * longest <= data.size()) return ends;
+  ends.resize(data.columns().is_regression() ? kBlocksOfRegression : kBlocksOfTransitions);
+  for (std::size_t block = 0; block < ends.size(); ++block)
+    ends[block] = (block + 1) * data.size() / ends.size();
+  return ends;
+}
+
+std::vector<std::uint32_t> rows_in(std::span<const Stretch> stretches) {
+  std::vector<std::uint32_t> rows;
+  for (const Stretch& stretch : stretches) {
+    for (std::size_t row = stretch.begin; row < stretch.end; ++row) rows.push_back(row);
   }
-  bounds.push_back(data.size());
-  return bounds;
+  return rows;
 }
 
 }  // namespace
 
 std::vector<Fold> make_folds(const ReplayBuffer& data) {
-  const std::vector<std::size_t> bounds = cut(data);
-  const std::size_t pieces = bounds.size() - 1, parts = std::min(pieces, kParts);
+  const std::vector<std::size_t> ends = piece_ends(data);
+  const std::size_t pieces = ends.size(), parts = std::min(pieces, kParts);
   // One fold is enough once it holds out many rows from many places.
   const bool ample = pieces >= kBlocksOfRegression && data.size() >= 5000;
   std::vector<Fold> folds(ample ? 1 : 3);
   for (std::size_t f = 0; f < folds.size(); ++f) {
-    for (std::size_t piece = 0; piece < pieces; ++piece) {
-      auto& rows = piece % parts == parts - 1 - f ? folds[f].held_out : folds[f].training;
-      for (std::size_t row = bounds[piece]; row < bounds[piece + 1]; ++row) rows.push_back(row);
-    }
+    const Split split = hold_out(std::array{Stretch{0, data.size()}}, ends,
+                                 [&](std::size_t piece) { return piece % parts == parts - 1 - f; });
+    folds[f] = {rows_in(split.training), rows_in(split.held_out)};
   }
   return folds;
 }

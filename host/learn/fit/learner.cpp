@@ -84,12 +84,17 @@ struct Learner::Impl {
   std::size_t longest_run = start ? SIZE_MAX : 0;
 };
 
-Learner::Learner(ReplayBuffer data, const FitOptions& options)
-    : impl_(std::make_unique<Impl>(std::move(data), options, std::nullopt)) {}
+Learner::Learner(ReplayBuffer data, const FitOptions& options) {
+  auto changed = detail::training_rows(data, detail::NetworkModel(data.columns(), options.model).columns);
+  impl_ = std::make_unique<Impl>(std::move(changed ? *changed : data), options, std::nullopt);
+}
 
 Learner::Learner(const Start& start, ReplayBuffer data, const TrainingOptions& training, std::uint64_t seed,
-                 const Compute& compute)
-    : impl_(std::make_unique<Impl>(std::move(data), FitOptions{{}, training, seed, compute}, start)) {}
+                 const Compute& compute) {
+  auto changed = detail::training_rows(data, start.posterior.columns());
+  impl_ = std::make_unique<Impl>(std::move(changed ? *changed : data),
+                                 FitOptions{{}, training, seed, compute}, start);
+}
 
 Learner::Learner(Learner&& other) noexcept = default;
 Learner& Learner::operator=(Learner&& other) noexcept = default;

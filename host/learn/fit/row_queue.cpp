@@ -7,7 +7,11 @@
 
 namespace credence::detail {
 
-void RowQueue::push(const Row& row) {
+void RowQueue::push(const Row& given) {
+  const std::optional<Row> kept = filter_(given, !episode_ended_);
+  episode_ended_ |= !kept;
+  if (!kept) return;
+  const Row& row = *kept;
   waiting_.push_back(std::exchange(episode_ended_, false) ? 1 : 0);
   waiting_.push_back(row.dt);
   waiting_.push_back(row.span);

@@ -5,12 +5,15 @@
 #include <mutex>
 #include <vector>
 
+#include "host/log/training_rows.hpp"
+
 namespace credence::detail {
 
 /// Rows on their way from any thread to the one that trains. Its lock is held for one copy, never for a step.
 class RowQueue {
  public:
-  explicit RowQueue(const ReplayBuffer& data) : rows_(data.size()), capacity_(data.capacity()) {}
+  explicit RowQueue(const ReplayBuffer& data)
+      : filter_(data.columns()), rows_(data.size()), capacity_(data.capacity()) {}
 
   /// `row` has been checked.
   void add(const Row& row);
@@ -32,12 +35,13 @@ class RowQueue {
   [[nodiscard]] std::size_t rows() const;
 
  private:
-  void push(const Row& row);
+  void push(const Row& given);
   std::size_t append_taken(std::size_t at, ReplayBuffer& data) const;
 
   mutable std::mutex mutex_;
   std::vector<double> waiting_,
       taken_;  // each row: 1 if it starts an episode, dt, span, obs, action, next_obs, targets
+  RowFilter filter_;
   std::size_t rows_, capacity_;
   bool episode_ended_ = false;
 };

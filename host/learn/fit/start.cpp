@@ -10,6 +10,7 @@
 #include "host/learn/fit/weight_plan.hpp"
 #include "host/log/columns.hpp"
 #include "host/log/history.hpp"
+#include "host/log/training_rows.hpp"
 #include "kernels/common/random.hpp"
 #include "kernels/common/require.hpp"
 
@@ -75,6 +76,8 @@ Checkpoint begin_run(const NetworkModel& model, const ReplayBuffer& data, const 
   run.chosen_steps = training.steps.value_or(0);
   run.chosen_temperature = training.temperature.value_or(1);
   advise_on_width(model.network, run.stated, run.warnings);
+  add_sensors(checkpoint.posterior.model.columns, data.columns());
+  warn_of_clips(checkpoint.posterior.model.columns, run.warnings);
   return checkpoint;
 }
 

@@ -83,9 +83,15 @@ void Training::store(const ReplayBuffer& data, std::size_t first, std::size_t co
     target_box_.include(encoded_.targets, network.outputs);
   });
   for (std::size_t i = 0; i < count; ++i) {
-    saturation_.include(data[first + i]);
-    checkpoint_.posterior.model.transform.note_variation(data[first + i]);
+    const Row row = data[first + i];
+    checkpoint_.posterior.model.transform.note_variation(row);
+    for (std::size_t j = 0; auto& [low, high] : checkpoint_.posterior.model.saturation) {
+      const double value = row.next_obs[j++];
+      if (low && value < *low) low.reset();
+      if (high && value > *high) high.reset();
+    }
   }
+  stored_rows_ += count;
   note_extremes();
 }
 
@@ -98,12 +104,7 @@ void Training::set_hidden(const std::vector<int>& hidden, const ReplayBuffer& da
 }
 
 void Training::note_extremes() {
-  NetworkModel& model = checkpoint_.posterior.model;
-  for (int j = 0; model.options.saturate && j < model.transform.obs(); ++j) {
-    if (!model.transform.is_angle(j) && !model.transform.is_attitude(j))
-      model.saturation[j] = saturation_.of(j);
-  }
-  Standardiser& standardiser = model.transform.standardiser;
+  Standardiser& standardiser = checkpoint_.posterior.model.transform.standardiser;
   for (std::size_t j = 0; j < target_box_.low.size(); ++j) {
     standardiser.target_range[j] =
         std::max<double>(standardiser.target_range[j], target_box_.high[j] - target_box_.low[j]);
@@ -111,6 +112,12 @@ void Training::note_extremes() {
 }
 
 void Training::resample(const ReplayBuffer& data) {
+  // Looking for walls reads every row, so a learner does it again only when a tenth of them are new.
+  if (NetworkModel& model = checkpoint_.posterior.model;
+      model.options.saturate && 10 * (stored_rows_ - judged_rows_) >= data.size()) {
+    model.saturation = find_range_ends(data, model.columns).walls;
+    judged_rows_ = stored_rows_;
+  }
   // Shuffled, so that any window of it stands for all the data.
   std::vector<std::uint32_t>& indices = sample_.indices;
   indices.resize(std::min(data.size(), kHostRows));

@@ -20,7 +20,8 @@ class Training {
 
   /// Sends `count` rows from `first` on to the device's slots from `slot` on.
   void store(const ReplayBuffer& data, std::size_t first, std::size_t count, std::size_t slot);
-  /// Renews what is derived from all the stored rows: the host's sample, and the prior's pseudo-rows.
+  /// Renews what is derived from all the stored rows: the walls, the host's sample, and the prior's
+  /// pseudo-rows.
   void resample(const ReplayBuffer& data);
 
   /// Gives the model other hidden layers. The caller replaces the components. All of `data` has been stored.
@@ -58,7 +59,7 @@ class Training {
   Compute compute_;
   std::vector<GroupTrainer> trainers_;  // one for each group
   HostSample sample_;
-  SaturationFinder saturation_;
+  std::size_t stored_rows_ = 0, judged_rows_ = 0;  // ever, and when walls were last looked for
   Box input_box_, target_box_;
   EncodedRows encoded_;
   std::vector<double> work_;

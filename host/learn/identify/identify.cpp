@@ -10,6 +10,8 @@
 #include "host/compute/select.hpp"
 #include "host/learn/identify/noise.hpp"
 #include "host/learn/identify/search.hpp"
+#include "host/log/columns.hpp"
+#include "host/log/training_rows.hpp"
 #include "host/model/state_space/identified.hpp"
 #include "kernels/common/require.hpp"
 
@@ -123,6 +125,7 @@ class Identification {
 
   [[nodiscard]] std::vector<Warning> warnings() const {
     std::vector<Warning> all;
+    warn_of_clips(columns_, all);
     if (!choice_.warning.empty()) all.push_back({"model", "", choice_.warning});
     const std::vector<Candidate>& validated = search_.final_fits().validated;
     for (int j = 0; j < problem_.record.ports.outputs; ++j) {
@@ -167,8 +170,12 @@ class Identification {
 }  // namespace detail
 
 StateSpaceModel identify(const Log& log, const IdentifyOptions& options, const IdentifyCallback& callback) {
-  const detail::Problem problem = detail::pose(log, options);
-  return detail::Identification(log, options, problem, {}, callback).run();
+  IdentifyOptions full = options;
+  detail::add_rotations(full, log.columns);
+  const std::optional<Log> changed = detail::training_log(log, log.columns);
+  const Log& rows = changed ? *changed : log;
+  const detail::Problem problem = detail::pose(rows, full);
+  return detail::Identification(rows, full, problem, {}, callback).run();
 }
 
 StateSpaceModel resume(const StateSpaceModel& stopped, const Log& log, const Compute& compute,
@@ -180,10 +187,12 @@ StateSpaceModel resume(const StateSpaceModel& stopped, const Log& log, const Com
       "this checkpoint is from a release that searches differently: use its model, or identify afresh");
   IdentifyOptions options = stopped.options();
   options.compute = compute;
-  const detail::Problem problem = detail::pose(log, options);
+  const std::optional<Log> changed = detail::training_log(log, stopped.columns());
+  const Log& rows = changed ? *changed : log;
+  const detail::Problem problem = detail::pose(rows, options);
   detail::require(problem.record.fingerprint() == checkpoint.fingerprint,
                   "the log is not the one on which this model was being identified");
-  return detail::Identification(log, options, problem, checkpoint.journal, callback).run();
+  return detail::Identification(rows, options, problem, checkpoint.journal, callback).run();
 }
 
 }  // namespace credence

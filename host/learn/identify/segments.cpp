@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 namespace credence::detail {
 
@@ -17,45 +16,21 @@ constexpr std::size_t kMostOverlap = 4;
 /// A sample keeps this many segments, however long they are.
 constexpr std::size_t kLeastSampledSegments = 16;
 
-void append_joined(std::vector<Stretch>& stretches, const Stretch& more) {
-  if (!stretches.empty() && stretches.back().end == more.begin) {
-    stretches.back().end = more.end;
-  } else {
-    stretches.push_back(more);
-  }
-}
-
-std::size_t rows_of(std::span<const Stretch> stretches) {
-  std::size_t rows = 0;
-  for (const Stretch& stretch : stretches) rows += stretch.rows();
-  return rows;
-}
-
 /// Cuts into equal pieces, with each cut moved on by `phase` of a piece.
 void append_pieces(const Record& record, const Stretch& stretch, const Cut& cut, double phase,
                    std::vector<Segment>& segments) {
   const auto rows = static_cast<double>(stretch.rows());
   const double piece = rows / std::ceil(rows / static_cast<double>(cut.length));
-  std::size_t begin = stretch.begin;
-  for (int count = 0; begin < stretch.end; ++count) {
-    const std::size_t end =
-        std::min<std::size_t>(stretch.begin + std::llround((count + phase) * piece), stretch.end);
+  for (auto [begin, end] : cut_stretch(stretch, piece, phase)) {
     while (begin < end && !record.is_logged(begin - 1)) ++begin;
     if (begin < end) {
       segments.push_back(
           {static_cast<std::uint32_t>(begin - cut.warm_up), static_cast<std::uint32_t>(end - begin)});
     }
-    begin = end;
   }
 }
 
 }  // namespace
-
-std::size_t sampled_place(std::size_t index, std::size_t count, std::size_t all) {
-  const std::size_t first = index * all / count, end = (index + 1) * all / count;
-  // Steps of the golden ratio fall into no period, where even ones would see one phase of a periodic log.
-  return first + static_cast<std::size_t>(std::fmod((index + 1.0) * std::numbers::phi, 1.0) * (end - first));
-}
 
 int choose_warm_up(const Record& record) {
   std::vector<std::size_t> lengths;
@@ -74,24 +49,13 @@ Split split_record(const Record& record, int warm_up, int fold) {
   const std::size_t rows = rows_of(all);
   const std::size_t blocks =
       kFolds * std::clamp<std::size_t>(rows / (kFolds * kWantedBlockRows), 1, kMostBlocksOfFold);
-  Split split;
-  std::size_t done = 0;
-  for (Stretch rest : all) {
-    while (rest.rows() > 0) {
-      const std::size_t block = done * blocks / rows;
-      const std::size_t taken = std::min(((block + 1) * rows + blocks - 1) / blocks - done, rest.rows());
-      // The place moves from one group of blocks to the next, or a periodic log could lose one whole phase.
-      const bool held = block % kFolds == (2 + 2 * fold + block / kFolds * 3) % kFolds;
-      append_joined(held ? split.held_out : split.training, {rest.begin, rest.begin + taken});
-      rest.begin += taken;
-      done += taken;
-    }
-  }
-  return split;
-}
-
-std::size_t longest_of(std::span<const Stretch> stretches) {
-  return stretches.empty() ? 0 : std::ranges::max(stretches, {}, &Stretch::rows).rows();
+  std::vector<std::size_t> ends(blocks);
+  for (std::size_t block = 0; block < blocks; ++block)
+    ends[block] = ((block + 1) * rows + blocks - 1) / blocks;
+  // The place moves from one group of blocks to the next, or a periodic log could lose one whole phase.
+  return hold_out(all, ends, [&](std::size_t block) {
+    return block % kFolds == (2 + 2 * fold + block / kFolds * 3) % kFolds;
+  });
 }
 
 Segments cut_segments(const Record& record, std::span<const Stretch> stretches, const Cut& cut) {

@@ -13,22 +13,12 @@ namespace credence::detail {
 /// Each fold holds out another fifth of the log.
 inline constexpr int kFolds = 5;
 
-/// Rows that may be scored: each has a whole warm-up of its episode before it.
-struct Split {
-  std::vector<Stretch> training;
-  std::vector<Stretch> held_out;
-};
-
 /// The rows from which a state is estimated: limits::kWarmUp, or fewer for a short log or short episodes.
 int choose_warm_up(const Record& record);
 
-/// Holds out blocks of successive rows that are spread over the log.
+/// Holds out blocks of successive rows that are spread over the log. Each has a whole warm-up of its episode
+/// before it.
 Split split_record(const Record& record, int warm_up, int fold);
-
-std::size_t longest_of(std::span<const Stretch> stretches);
-
-/// The place of one of `count` items that are sampled, in order and evenly, from `all`.
-std::size_t sampled_place(std::size_t index, std::size_t count, std::size_t all);
 
 /// How to cut stretches into segments.
 struct Cut {

@@ -6,8 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/base/algebra/dense.hpp"
-#include "host/learn/identify/segments.hpp"
+#include "host/log/lagged.hpp"
 
 namespace credence::detail {
 
@@ -24,40 +23,13 @@ namespace {
 
 using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-/// More rows than these no longer change a start that training then refines.
-constexpr std::size_t kMostSamples = 6000;
 /// Blocks of the past, and of the future, unless the order needs more or the log allows fewer.
 constexpr int kUsualBlocks = 48;
 constexpr int kMostPastValues = 160;
-constexpr int kRowsPerRegressor = 6;
-/// Added to the diagonal of normal equations, as a share of it. Inputs that are smooth make them singular.
-constexpr double kRidge = 1e-9;
-/// The least variance, in the model's units, that anything is divided by.
-constexpr double kLeastVariance = 1e-14;
-
-Matrix moments(const Matrix& left, const Matrix& right) { return column_products(left, right) / left.rows(); }
-
-Cholesky factor_with_ridge(Matrix normal) {
-  normal.diagonal() = normal.diagonal() * (1 + kRidge) + Vector::Constant(normal.rows(), kLeastVariance);
-  return Cholesky(std::move(normal));
-}
 
 /// The B of targets ≈ regressors · B.
 Matrix regress(const Matrix& regressors, const Matrix& targets) {
   return factor_with_ridge(moments(regressors, regressors)).solve(moments(regressors, targets));
-}
-
-/// An even sample of the rows that have `before` rows before them and `after` from them on, in their stretch.
-std::vector<std::size_t> sample_rows(std::span<const Stretch> stretches, std::size_t before,
-                                     std::size_t after) {
-  std::vector<std::size_t> rows;
-  for (const Stretch& stretch : stretches) {
-    for (std::size_t row = stretch.begin + before; row + after <= stretch.end; ++row) rows.push_back(row);
-  }
-  const std::size_t all = rows.size(), kept = std::min(all, kMostSamples);
-  for (std::size_t i = 0; i < kept; ++i) rows[i] = rows[sampled_place(i, kept, all)];
-  rows.resize(kept);
-  return rows;
 }
 
 /// A record without gaps, as a linear model sees it. An angle drives the system by its sine and cosine, and
@@ -89,30 +61,6 @@ Channels channels_of(const Record& record) {
       channels.drives(row, 2 * ports.angles + i) = record.input(row, i);
   }
   return channels;
-}
-
-/// For each of `rows`, the means of each column over `blocks` blocks of `stride` rows, from `offset` rows on.
-Matrix block_means(const Matrix& signals, std::span<const std::size_t> rows, int offset, int blocks,
-                   int stride) {
-  Matrix means(rows.size(), signals.cols() * blocks);
-  std::vector<double> sums(signals.rows() + 1);
-  for (Eigen::Index c = 0; c < signals.cols(); ++c) {
-    std::partial_sum(signals.col(c).data(), signals.col(c).data() + signals.rows(), sums.begin() + 1);
-    for (int block = 0; block < blocks; ++block) {
-      for (std::size_t i = 0; i < rows.size(); ++i) {
-        const std::size_t first = rows[i] + offset + block * stride;
-        means(i, c * blocks + block) = (sums[first + stride] - sums[first]) / stride;
-      }
-    }
-  }
-  return means;
-}
-
-Matrix side_by_side(const Matrix& left, const Matrix& right) {
-  Matrix both(left.rows(), left.cols() + right.cols());
-  both.leftCols(left.cols()) = left;
-  both.rightCols(right.cols()) = right;
-  return both;
 }
 
 Vector sd_of_columns(const Matrix& values) {
@@ -284,43 +232,11 @@ std::optional<LinearStart> Subspace::start(const Units& units, int order) const 
 }
 
 std::vector<int> estimate_delays(const Record& record) {
-  constexpr int kOutputLags = 8, kMostRegressors = 400;
-  const StateSpace& ports = record.ports;
-  std::vector<int> delays(ports.inputs);
-  if (ports.inputs == 0) return delays;
-  const int allowed =
-      static_cast<int>(std::min<std::size_t>(record.rows() / (2 * kRowsPerRegressor), kMostRegressors));
-  const int lags = std::min(
-      {limits::kDelay + 1, allowed / ports.inputs, static_cast<int>(longest_of(record.episodes) / 2)});
-  const int output_lags = std::min({kOutputLags, lags, std::max(1, allowed / ports.outputs)});
-  if (lags < 4) return delays;
-  const std::vector<std::size_t> rows = sample_rows(record.episodes, lags, 1);
   const Channels channels = channels_of(record);
-  const Matrix targets = block_means(channels.outputs, rows, 0, 1, 1);
-  const Matrix all =
-      side_by_side(side_by_side(Matrix::Ones(rows.size(), 1),
-                                block_means(channels.outputs, rows, -output_lags, output_lags, 1)),
-                   block_means(channels.drives.rightCols(ports.inputs), rows, 1 - lags, lags, 1));
-  const Matrix normal = moments(all, all), cross = moments(all, targets);
-  const auto count = static_cast<double>(rows.size());
-  for (int i = 0; i < ports.inputs; ++i) {
-    // With this input's lags last, newest at the end, each row of `explained` is what one more lag explains.
-    std::vector<Eigen::Index> order(all.cols());
-    std::iota(order.begin(), order.end(), 0);
-    const auto own = order.end() - (ports.inputs - i) * lags;
-    std::rotate(own, own + lags, order.end());
-    const Matrix explained =
-        solve_lower(factor_with_ridge(normal(order, order)).lower, cross(order, Eigen::all));
-    Vector left = (targets.cwiseAbs2().colwise().mean() - explained.cwiseAbs2().colwise().sum())
-                      .cwiseMax(kLeastVariance);
-    double least = std::numeric_limits<double>::infinity();
-    for (int dropped = 0; dropped <= lags; ++dropped) {
-      const double criterion = count * left.array().log().sum() - dropped * ports.outputs * std::log(count);
-      // An input that explains nothing at any lag has no delay to find.
-      if (criterion < least) least = criterion, delays[i] = dropped == lags ? 0 : std::max(0, dropped - 1);
-      if (dropped < lags) left += explained.row(all.cols() - 1 - dropped).cwiseAbs2().transpose();
-    }
-  }
+  std::vector<int> delays;
+  for (const Delay& delay :
+       find_delays(channels.drives.rightCols(record.ports.inputs), channels.outputs, record.episodes))
+    delays.push_back(delay.rows);
   return delays;
 }
 

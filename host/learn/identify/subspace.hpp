@@ -36,8 +36,7 @@ class Subspace {
   std::shared_ptr<const Samples> samples_;
 };
 
-/// For each input, the rows by which it acts later than the next row: the lags that a long autoregression
-/// does without, by the Bayesian information criterion.
+/// For each input, the rows by which it acts later than the next row.
 std::vector<int> estimate_delays(const Record& record);
 
 }  // namespace credence::detail

@@ -193,7 +193,8 @@ bool is_intermittent(const Signal& signal) {
 }
 
 bool has_several_rates(FileLog& log) {
-  if (!log.has_blanks || !log.next_obs.empty() || log.has_successor_rows) return false;
+  if (!log.has_blanks || !log.next_obs.empty() || log.has_successor_rows || !log.repairs("rates"))
+    return false;
   return std::ranges::any_of(log.obs, is_intermittent) || std::ranges::any_of(log.action, is_intermittent);
 }
 
@@ -220,7 +221,9 @@ void align(FileLog& log) {
 }
 
 std::vector<int> keep_measured_rows(FileLog& log) {
-  if (!log.has_slow_sensor && (!log.has_blanks || std::ranges::none_of(log.obs, is_intermittent))) return {};
+  if (!log.has_slow_sensor &&
+      (!log.has_blanks || !log.repairs("rates") || std::ranges::none_of(log.obs, is_intermittent)))
+    return {};
   const Signal& slowest = *std::ranges::min_element(log.obs, {}, count_samples);
   const std::size_t rows = log.rows();
   const RowList kept = resample(log, [&](Log::Episode episode) { return Samples(log, slowest, episode); });
@@ -237,7 +240,7 @@ std::vector<int> keep_measured_rows(FileLog& log) {
   const double longest = steps.empty() ? 0 : kGapRatio * credence::detail::median(steps);
   RowList gaps;
   for (std::size_t row = 0; row < spans.size() && longest > 0; ++row) {
-    if (spans[row] > longest || spans[row] == limits::kSpan) gaps.push_back(row);
+    if ((spans[row] > longest && log.repairs("gap")) || spans[row] == limits::kSpan) gaps.push_back(row);
   }
   log.leave_out(gaps.size(), "followed by a gap in the slowest observation");
   log.split_after(gaps);

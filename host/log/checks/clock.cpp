@@ -41,12 +41,13 @@ void find_steps(const Signal& time, Log::Episode episode, const auto& test, RowL
   }
 }
 
-void end_for_cause(FileLog& log, const RowList& rows, std::string_view cause, bool loses_rows) {
+void end_for_cause(FileLog& log, const RowList& rows, std::string_view cause, bool loses_rows,
+                   std::string_view remedy = "") {
   if (rows.empty()) return;
   log.warn("clock", log.columns.time,
-           fmt::format("{} ends {}, first where {} goes from {} to {} ({})", cause,
+           fmt::format("{} ends {}, first where {} goes from {} to {} ({}){}", cause,
                        counted(rows.size(), "episode"), excerpt(log.columns.time), log.time[rows[0]],
-                       log.time[rows[0] + 1], log.places.name(rows)));
+                       log.time[rows[0] + 1], log.places.name(rows), remedy));
   if (loses_rows) log.leave_out(rows.size(), fmt::format("followed by {}", cause));
   log.split_after(rows);
 }
@@ -192,6 +193,7 @@ void end_at_clock_breaks(FileLog& log, bool loses_rows) {
   require(usual > 0 || !had_steps, "there is no time step: column {} never advances within an episode",
           excerpt(log.columns.time));
 
+  if (!log.repairs("gap")) return;
   // Each run has its own usual step, since one file may hold runs at different rates.
   RowList gaps;
   for (const Log::Episode run : log.episodes) {
@@ -200,7 +202,8 @@ void end_at_clock_breaks(FileLog& log, bool loses_rows) {
     find_steps(
         log.time, run, [&](double step) { return step > longest; }, gaps);
   }
-  end_for_cause(log, gaps, fmt::format("a gap in time of over {} usual steps", kGapRatio), loses_rows);
+  end_for_cause(log, gaps, fmt::format("a gap in time of over {} usual steps", kGapRatio), loses_rows,
+                "; --keep gap takes it as one long step");
 }
 
 void warn_of_days(FileLog& log) {

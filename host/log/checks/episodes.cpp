@@ -88,7 +88,7 @@ void end_at_marks(FileLog& log) {
   log.split_after(std::exchange(log.restarts, {}));
 }
 
-bool warn_of_instances(FileLog& log) {
+bool find_instances(FileLog& log) {
   const std::vector<Log::Episode> stretches = sample_stretches(log, kInstanceRows);
   std::size_t turn = 0;
   for (const Signal& signal : log.obs) {
@@ -99,12 +99,14 @@ bool warn_of_instances(FileLog& log) {
     turn = own;
   }
   if (turn == 0) return false;
-  log.warn(
-      "instances", "",
-      fmt::format("each row is nearer to the one {0} rows later than to those between, as when {0} systems "
-                  "take turns. Each row is still paired with the next; if a column says which system a row "
-                  "is of, name it with --episode",
-                  turn));
+  const std::string finding = fmt::format(
+      "each row is nearer to the one {0} rows later than to those between, as when {0} systems take turns. "
+      "Name the column that says which system a row is of with --episode; if they are one system's rows, "
+      "give "
+      "--keep instances",
+      turn);
+  require(log.use == Use::inspection, "{}", finding);
+  log.warn("instances", "", finding);
   return true;
 }
 

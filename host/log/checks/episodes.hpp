@@ -14,8 +14,9 @@ void warn_of_lone_ids(FileLog& log);
 /// Ends the episodes that the file itself marks.
 void end_at_marks(FileLog& log);
 
-/// Warns if the rows look like those of several systems that take turns, and says whether they do.
-bool warn_of_instances(FileLog& log);
+/// Throws InputError if the rows look like those of several systems that take turns. An inspection warns
+/// instead, and is told whether they do.
+bool find_instances(FileLog& log);
 
 /// Ends an episode wherever an observation is not the previous row's stated next one.
 void end_at_jumps(FileLog& log);

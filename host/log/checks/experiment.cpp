@@ -5,12 +5,15 @@
 #include <optional>
 
 #include "host/base/statistics.hpp"
-#include "host/log/checks/least_squares.hpp"
 #include "host/log/checks/text.hpp"
+#include "host/log/lagged.hpp"
+#include "host/log/least_squares.hpp"
 
 namespace credence::io::detail {
 
 namespace {
+
+using credence::detail::RegressionRows, credence::detail::Regression, credence::detail::Matrix;
 
 /// Enough to find any effect that matters, and few enough to cost a few milliseconds.
 constexpr std::size_t kExperimentRows = 2048;
@@ -34,7 +37,7 @@ void unwrap(std::vector<double>& angles, double turn) {
   }
 }
 
-std::vector<Stretch> gather_stretches(std::span<const FileLog> logs, const CheckOptions& options) {
+std::vector<Stretch> gather_stretches(std::span<const FileLog> logs) {
   std::vector<Stretch> stretches;
   constexpr std::size_t kMostFiles = 4;
   const std::size_t files = std::min(logs.size(), kMostFiles);
@@ -45,8 +48,8 @@ std::vector<Stretch> gather_stretches(std::span<const FileLog> logs, const Check
       for (const Signal& signal : log.action) stretch.action.push_back(copy_of(signal, rows));
       for (std::size_t i = 0; i < log.obs.size(); ++i) {
         std::vector<double>& values = stretch.obs.emplace_back(copy_of(log.obs[i], rows));
-        if (std::ranges::count(options.angles, log.columns.obs[i]) > 0) unwrap(values, 2 * std::numbers::pi);
-        if (std::ranges::count(options.degrees, log.columns.obs[i]) > 0) unwrap(values, 360);
+        if (contains(log.columns.angles, log.columns.obs[i])) unwrap(values, 2 * std::numbers::pi);
+        if (contains(log.columns.degrees, log.columns.obs[i])) unwrap(values, 360);
       }
     }
   }
@@ -90,33 +93,33 @@ void warn_of_constants(std::span<FileLog> logs, std::vector<Warning>& warnings) 
 
 /// A fit that the tenth of the rows which it explains worst, such as a set point's steps, do not spoil.
 struct TrimmedFit {
-  TrimmedFit(const Design& design, std::size_t regressors) : fit(design, regressors) {
+  TrimmedFit(const RegressionRows& design, std::size_t regressors) : fit(design, regressors) {
     constexpr int kRefits = 2;
     std::vector<double> sizes(design.rows());
     for (int refit = 0; refit <= kRefits; ++refit) {
       for (std::size_t i = 0; i < sizes.size(); ++i) sizes[i] = std::abs(fit.residual(design.row(i), 0));
       if (refit == kRefits) break;
       const double most = credence::detail::quantile(std::vector(sizes), 0.9);
-      Design kept{design.regressors, design.outputs};
+      RegressionRows kept{design.regressors, design.outputs};
       for (std::size_t i = 0; i < sizes.size(); ++i) {
         if (!(sizes[i] > most)) kept.add(design.row(i));
       }
-      fit = LeastSquares(kept, regressors);
+      fit = Regression(kept, regressors);
     }
     std::ranges::replace_if(
         sizes, [](double size) { return !is_present(size); }, HUGE_VAL);
     spread = credence::detail::quantile(sizes, 0.75);
   }
 
-  LeastSquares fit;
+  Regression fit;
   double spread = 0;  ///< three residuals in four are smaller
 };
 
 /// Each new value of an action, after its own earlier values and then the observations when it and those were
 /// set.
-Design controller_design(std::span<const Stretch> stretches, std::size_t action, std::size_t own_lags,
-                         std::size_t obs_lags) {
-  Design design{own_lags + stretches[0].obs.size() * obs_lags, 1};
+RegressionRows controller_design(std::span<const Stretch> stretches, std::size_t action, std::size_t own_lags,
+                                 std::size_t obs_lags) {
+  RegressionRows design{own_lags + stretches[0].obs.size() * obs_lags, 1};
   std::vector<double> cells;
   for (const Stretch& stretch : stretches) {
     const std::vector<double>& values = stretch.action[action];
@@ -154,16 +157,16 @@ Feedback find_feedback(std::span<const Stretch> stretches, std::size_t action) {
   const std::size_t observations = stretches[0].obs.size();
   const std::size_t obs_lags = observations <= 8 ? 3 : 1;
   if (kOwnLags + observations * obs_lags > kMostRegressors) return {};
-  const Design design = controller_design(stretches, action, kOwnLags, obs_lags);
+  const RegressionRows design = controller_design(stretches, action, kOwnLags, obs_lags);
   if (design.rows() < kRowsPerRegressor * design.regressors) return {};
 
   Feedback feedback;
-  const LeastSquares plain(design, design.regressors);
+  const Regression plain(design, design.regressors);
   const TrimmedFit alone(design, kOwnLags), helped(design, design.regressors);
   double most = 0;
   for (std::size_t k = kOwnLags; k < design.regressors; ++k) {
     // Trimming makes a fit look surer than it is, so it only stands in where it explains most of the moves.
-    const LeastSquares& fit = helped.spread < alone.spread / 2 ? helped.fit : plain;
+    const Regression& fit = helped.spread < alone.spread / 2 ? helped.fit : plain;
     const double t = std::abs(fit.coefficient(k, 0)) / fit.standard_error(k, 0);
     if (t > std::max(most, kSignificant)) feedback.obs = (k - kOwnLags) / obs_lags;
     most = std::fmax(most, t);
@@ -177,72 +180,43 @@ Feedback find_feedback(std::span<const Stretch> stretches, std::size_t action) {
   return feedback;
 }
 
-/// The next observations, after each action's last `lags` values and the observations' own.
-Design response_design(std::span<const Stretch> stretches, std::size_t lags, std::size_t obs_lags) {
-  const std::size_t observations = stretches[0].obs.size();
-  Design design{stretches[0].action.size() * lags + observations * obs_lags, observations};
+/// Rows × signals, each scaled to a standard deviation of 1, of the rows in which nothing is missing.
+Matrix whole_rows(std::span<const Stretch> stretches, std::vector<Log::Episode>& runs) {
+  RegressionRows rows{stretches[0].action.size(), stretches[0].obs.size()};
   std::vector<double> cells;
   for (const Stretch& stretch : stretches) {
-    for (std::size_t row = std::max(lags, obs_lags); row < stretch.rows(); ++row) {
+    runs.push_back({rows.rows(), rows.rows()});
+    for (std::size_t row = 0; row < stretch.rows(); ++row) {
       cells.clear();
-      for (const std::vector<double>& action : stretch.action) {
-        for (std::size_t lag = 1; lag <= lags; ++lag) cells.push_back(action[row - lag]);
+      for (const auto* group : {&stretch.action, &stretch.obs}) {
+        for (const std::vector<double>& signal : *group) cells.push_back(signal[row]);
       }
-      for (const std::vector<double>& obs : stretch.obs) {
-        for (std::size_t lag = 1; lag <= obs_lags; ++lag) cells.push_back(obs[row - lag]);
-      }
-      for (const std::vector<double>& obs : stretch.obs) cells.push_back(obs[row] - obs[row - 1]);
-      design.add(cells);
+      rows.add(cells);
+      if (std::exchange(runs.back().end, rows.rows()) == rows.rows())
+        runs.push_back({rows.rows(), rows.rows()});
     }
   }
-  return design;
-}
-
-/// The first lag at which an action moves an observation beyond doubt, if that is later than the next row and
-/// the earlier lags are known to matter less.
-std::optional<std::size_t> find_delay(const LeastSquares& fit, std::size_t first, std::size_t lags,
-                                      std::size_t observations, double least_t) {
-  for (std::size_t lag = 0; lag < lags; ++lag) {
-    for (std::size_t j = 0; j < observations; ++j) {
-      const double effect = std::abs(fit.coefficient(first + lag, j));
-      if (!(effect > kSignificant * fit.standard_error(first + lag, j))) continue;
-      // A plant of high order answers at once, but by degrees; after a delay the answer sets in from nothing.
-      const auto is_silent = [&](std::size_t earlier) {
-        const double size = std::abs(fit.coefficient(first + earlier, j)),
-                     error = fit.standard_error(first + earlier, j);
-        return size < 3 * error && size + 2 * error < effect / 3;
-      };
-      const bool is_clear = lag > 0 && is_silent(0) && is_silent(lag - 1) &&
-                            effect > least_t * fit.standard_error(first + lag, j);
-      return is_clear ? std::optional(lag) : std::nullopt;
-    }
+  Matrix signals = Eigen::Map<const Matrix>(rows.values.data(), rows.width(), rows.rows()).transpose();
+  for (Eigen::Index c = 0; c < signals.cols() && signals.rows() > 0; ++c) {
+    signals.col(c).array() -= signals.col(c).mean();
+    signals.col(c) = signals.col(c).normalized() * std::sqrt(signals.rows());
   }
-  return std::nullopt;
+  return signals;
 }
 
 void warn_of_delays(std::span<const Stretch> stretches, const Columns& columns,
                     std::span<const Feedback> feedback, int history, std::vector<Warning>& warnings) {
-  const std::size_t obs_lags = columns.obs.size() <= 8 ? 4 : 1;
-  // Short episodes have no rows for long lags.
-  for (const std::size_t lags : {33, 9, 4}) {
-    if (columns.action.size() * lags + columns.obs.size() * obs_lags > kMostRegressors) continue;
-    const Design design = response_design(stretches, lags, obs_lags);
-    if (design.rows() < kRowsPerRegressor * design.regressors) continue;
-    const LeastSquares fit(design, design.regressors);
-    // What a linear model misses biases every lag a little, however many rows there are. So the effect must
-    // also be large: a tenth of the residuals' variance.
-    const double least_t = std::sqrt(static_cast<double>(design.rows()) / 10);
-    for (std::size_t i = 0; i < columns.action.size(); ++i) {
-      if (feedback[i].is_controller) continue;
-      const std::size_t delay = find_delay(fit, i * lags, lags, columns.obs.size(), least_t).value_or(0);
-      if (delay <= static_cast<std::size_t>(history)) continue;
-      warnings.push_back(
-          {"delay", columns.action[i],
-           fmt::format("column {} acts {} late: no observation answers it sooner. The rows are "
-                       "not shifted; a model of one step needs --history {} to see its effect",
-                       excerpt(columns.action[i]), counted(delay, "row"), delay)});
-    }
-    return;
+  std::vector<Log::Episode> runs;
+  const Matrix signals = whole_rows(stretches, runs);
+  const auto delays = credence::detail::find_delays(signals.leftCols(columns.action.size()),
+                                                    signals.rightCols(columns.obs.size()), runs);
+  for (std::size_t i = 0; i < delays.size(); ++i) {
+    const auto [rows, is_clear] = delays[i];
+    if (!is_clear || rows <= history || feedback[i].is_controller) continue;
+    warnings.push_back({"delay", columns.action[i],
+                        fmt::format("column {} acts {} late: no observation answers it sooner. The rows are "
+                                    "not shifted; a model of one step needs --history {} to see its effect",
+                                    excerpt(columns.action[i]), counted(rows, "row"), rows)});
   }
 }
 
@@ -252,7 +226,7 @@ void judge_experiment(std::span<FileLog> logs, const CheckOptions& options, std:
   warn_of_constants(logs, warnings);
   const Columns& columns = logs[0].columns;
   if (columns.is_regression() || columns.action.empty()) return;
-  const std::vector<Stretch> stretches = gather_stretches(logs, options);
+  const std::vector<Stretch> stretches = gather_stretches(logs);
   if (stretches.empty()) return;
   std::vector<Feedback> feedback;
   for (std::size_t i = 0; i < columns.action.size(); ++i) {

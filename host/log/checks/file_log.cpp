@@ -110,20 +110,8 @@ void FileLog::leave_out(std::size_t count, const std::string& reason) {
   if (count > 0) summary.left_out.push_back({reason, count});
 }
 
-std::vector<Log::Episode> sample_stretches(const Log& log, std::size_t rows) {
-  if (log.rows() <= rows) return log.episodes;
-  constexpr std::size_t kWindows = 8;
-  std::vector<Log::Episode> stretches;
-  for (std::size_t window = 0; window < kWindows; ++window) {
-    const std::size_t begin =
-        (log.rows() - rows) * (2 * window + 1) / (2 * kWindows) + window * (rows / kWindows);
-    const std::size_t end = begin + rows / kWindows;
-    for (auto episode = std::ranges::upper_bound(log.episodes, begin, {}, &Log::Episode::end);
-         episode != log.episodes.end() && episode->begin < end; ++episode) {
-      stretches.push_back({std::max(episode->begin, begin), std::min(episode->end, end)});
-    }
-  }
-  return stretches;
+void FileLog::suspect(const RowList& rows) {
+  for (const std::size_t row : rows) suspect_places.push_back(places.of(row));
 }
 
 }  // namespace credence::io::detail

@@ -9,11 +9,15 @@
 #include <utility>
 #include <vector>
 
+#include "host/log/columns.hpp"
+#include "host/log/signals.hpp"
+#include "host/log/split.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::io::detail {
 
-using credence::detail::require;
+using credence::detail::contains, credence::detail::copy_of, credence::detail::is_present,
+    credence::detail::require, credence::detail::sample_stretches;
 
 /// Numbers of rows.
 using RowList = std::vector<std::size_t>;
@@ -64,6 +68,11 @@ struct FileLog : Log {
   Places places;
   FileSummary summary;
   std::vector<Warning> warnings;
+  Use use = Use::training;
+  RowList suspect_places;  ///< of the rows that are only left as they are because they will be scored
+
+  [[nodiscard]] bool repairs(std::string_view kind) const { return credence::detail::repairs(columns, kind); }
+  void suspect(const RowList& rows);
 
   /// Makes room for `columns`.
   void size_signals();
@@ -86,16 +95,5 @@ struct FileLog : Log {
   }
   void leave_out(std::size_t count, const std::string& reason);
 };
-
-inline bool is_present(double cell) { return !std::isnan(cell); }
-
-/// A copy of some rows of a signal.
-inline std::vector<double> copy_of(const Signal& signal, Log::Episode rows) {
-  return {signal.begin() + rows.begin, signal.begin() + rows.end};
-}
-
-/// Stretches of episodes with about `rows` rows in all, spread evenly over the log. Statistics taken on them
-/// cost the same for a log of any length.
-std::vector<Log::Episode> sample_stretches(const Log& log, std::size_t rows);
 
 }  // namespace credence::io::detail

@@ -145,19 +145,25 @@ void remove_held_values(FileLog& log) {
     const RowList stale = stale_rows(log, signals, leader.hold);
     if (stale.empty()) continue;
     std::vector<std::string> names;
-    for (const std::size_t i : members) {
-      for (const std::size_t row : stale) log.obs[i][row] = NAN;
-      names.push_back(excerpt(log.columns.obs[i]));
+    for (const std::size_t i : members) names.push_back(excerpt(log.columns.obs[i]));
+    if (log.use == Use::scoring) {
+      log.suspect(stale);
+    } else {
+      for (Signal* signal : signals) {
+        for (const std::size_t row : stale) (*signal)[row] = NAN;
+      }
+      log.has_blanks = log.has_slow_sensor = true;
     }
-    log.has_blanks = log.has_slow_sensor = true;
     const bool alone = names.size() == 1;
     log.warn(
         "held", log.columns.obs[leader.column],
         fmt::format("{} {} {} new only every {:.2g} rows, as from a sensor that is slower than the logger. "
-                    "{} repeats count as missing ({}); --keep held takes them as measurements",
+                    "{} repeats ({}) {}",
                     alone ? "column" : "columns", listing(names), alone ? "is" : "are",
                     static_cast<double>(log.rows()) / static_cast<double>(log.rows() - stale.size()),
-                    alone ? "Its" : "Their", log.places.name(stale)));
+                    alone ? "Its" : "Their", log.places.name(stale),
+                    log.use == Use::scoring ? "are scored like the other values"
+                                            : "count as missing; --keep held takes them as measurements"));
   }
 }
 

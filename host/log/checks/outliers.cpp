@@ -1,11 +1,11 @@
 #include "host/log/checks/outliers.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
+#include <numbers>
 
 #include "host/base/statistics.hpp"
 #include "host/log/checks/text.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 // A value is judged by the gap between it and the next most extreme one, not by its distance from the mean.
 // Under an exponential tail the chance of a gap of K ranges is about n^−K, whatever the scale; under a power
@@ -253,10 +253,26 @@ RowList observation_outliers(const FileLog& log, const Signal& signal) {
   return rows;
 }
 
-RowList find_outliers(const FileLog& log, const FileLog::Column& column, bool is_obs,
-                      const CheckOptions& options) {
+/// An angle that crosses its wrap for a moment is far from the rest, but not the short way round.
+RowList angle_outliers(const FileLog& log, const Signal& signal, double turn) {
+  RowList rows = observation_outliers(log, signal);
+  if (rows.empty()) return rows;
+  const double middle = credence::detail::median(spread_values(signal));
+  Signal centred = signal;
+  for (double& angle : centred) {
+    if (std::abs(angle) <= turn) angle = credence::detail::nearest_count(angle, middle, turn);
+  }
+  const RowList far = observation_outliers(log, centred);
+  std::erase_if(rows, [&](std::size_t row) { return !std::ranges::binary_search(far, row); });
+  return rows;
+}
+
+RowList find_outliers(const FileLog& log, const FileLog::Column& column, bool is_obs) {
   if (log.columns.is_regression()) return rows_beyond_gap(column.values, kRegressionGap);
-  if (std::ranges::count(options.quaternion, column.name) > 0) return rows_beyond_unit(column.values);
+  if (contains(log.columns.quaternion, column.name)) return rows_beyond_unit(column.values);
+  if (contains(log.columns.angles, column.name))
+    return angle_outliers(log, column.values, 2 * std::numbers::pi);
+  if (contains(log.columns.degrees, column.name)) return angle_outliers(log, column.values, 360);
   if (is_obs) return observation_outliers(log, column.values);
   if (!column.is_action) return rows_beyond_gap(column.values, kRewardGap);
   if (log.columns.action_choices > 0) return {};
@@ -265,41 +281,48 @@ RowList find_outliers(const FileLog& log, const FileLog::Column& column, bool is
   return rows;
 }
 
-void remove_cells(FileLog& log, const FileLog::Column& column, const RowList& rows) {
-  const double first = column.values[rows[0]];
+/// With `is_scored`, the cells stay, and their rows are the log's suspects.
+void report_cells(FileLog& log, const FileLog::Column& column, const RowList& rows, bool is_scored) {
+  if (rows.empty()) return;
+  Range rest{HUGE_VAL, -HUGE_VAL};
+  for (std::size_t row = 0; const double value : column.values) {
+    if (!std::ranges::binary_search(rows, row++) && std::abs(value) < kOverload)
+      rest = {std::min(rest.low, value), std::max(rest.high, value)};
+  }
+  const bool alone = rows.size() == 1;
+  const std::string outcome =
+      is_scored ? fmt::format("{} scored like the others", alone ? "That cell is" : "Those cells are")
+                : fmt::format("{} as missing; --keep outlier takes every value as it is",
+                              alone ? "That cell counts" : "Those cells count");
+  log.warn("outlier", column.name,
+           fmt::format("column {} is {:.6g}{} at {}, and otherwise from {:.4g} to {:.4g}. {}",
+                       excerpt(column.name), column.values[rows[0]], alone ? "" : " or as far out",
+                       log.places.name(rows), rest.low, rest.high, outcome));
+  if (is_scored) return log.suspect(rows);
   for (const std::size_t row : rows) column.values[row] = NAN;
   log.has_blanks = true;
-  Range rest{HUGE_VAL, -HUGE_VAL};
-  for (const double value : column.values) {
-    if (is_present(value)) rest = {std::min(rest.low, value), std::max(rest.high, value)};
-  }
-  log.warn("outlier", column.name,
-           fmt::format(
-               "column {} is {:.6g}{} at {}, and otherwise from {:.4g} to {:.4g}. {} as missing; --keep "
-               "outlier takes every value as it is",
-               excerpt(column.name), first, rows.size() == 1 ? "" : " or as far out", log.places.name(rows),
-               rest.low, rest.high, rows.size() == 1 ? "That cell counts" : "Those cells count"));
 }
 
 }  // namespace
 
-void remove_outliers(FileLog& log, const CheckOptions& options, unsigned threads) {
+void remove_outliers(FileLog& log, unsigned threads) {
   const std::vector<FileLog::Column> columns = log.named_signals();
   std::vector<RowList> outliers(columns.size());
   // This is the one check that reads every cell, so a long log's columns are shared among the threads.
   constexpr std::size_t kRowsForThreads = 1 << 15;
-  std::atomic<std::size_t> next = 0;
-  const auto search = [&] {
-    for (std::size_t i = next++; i < columns.size(); i = next++)
-      outliers[i] = find_outliers(log, columns[i], i < log.obs.size(), options);
-  };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < threads && log.rows() >= kRowsForThreads)
-    helpers.push_back(std::async(std::launch::async, search));
-  search();
-  for (std::future<void>& helper : helpers) helper.get();
+  credence::detail::share_tasks(log.rows() >= kRowsForThreads ? static_cast<int>(threads) : 1, columns.size(),
+                                [&](std::size_t i, int /*thread*/) {
+                                  outliers[i] = find_outliers(log, columns[i], i < log.obs.size());
+                                });
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (!outliers[i].empty() && !spans_decades(columns[i].values)) remove_cells(log, columns[i], outliers[i]);
+    if (outliers[i].empty() || spans_decades(columns[i].values)) continue;
+    // An overload code is how an instrument says that it has no value, so not even a score has one to count.
+    RowList missing, scored;
+    for (const std::size_t row : outliers[i])
+      (log.use == Use::scoring && std::abs(columns[i].values[row]) < kOverload ? scored : missing)
+          .push_back(row);
+    report_cells(log, columns[i], missing, /*is_scored=*/false);
+    report_cells(log, columns[i], scored, /*is_scored=*/true);
   }
 }
 

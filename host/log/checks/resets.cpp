@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "host/base/statistics.hpp"
-#include "host/log/checks/least_squares.hpp"
 #include "host/log/checks/text.hpp"
+#include "host/log/least_squares.hpp"
 
 namespace credence::io::detail {
 
 namespace {
+
+using credence::detail::RegressionRows, credence::detail::Regression;
 
 using credence::detail::median;
 using credence::detail::quantile;
@@ -73,9 +75,9 @@ class Surprise {
   }
 
   const FileLog& log_;
-  Design design_;
+  RegressionRows design_;
   std::vector<double> cells_, gains_;
-  std::optional<LeastSquares> fit_;
+  std::optional<Regression> fit_;
   double usual_ = 0;
 };
 
@@ -188,7 +190,7 @@ void remove_autoresets(FileLog& log) {
   log.warn(
       "reset", "",
       fmt::format("the step from {} is the reset of a vector environment, {} an episode's last row, and is "
-                  "left out",
+                  "left out; --keep reset takes it as a step",
                   log.places.name(resets), follows ? "just after" : "stored as the successor of"));
   if (!stated) return;
   log.leave_out(resets.size(), "a vector environment's reset");
@@ -207,14 +209,24 @@ void end_at_hidden_resets(FileLog& log) {
   const std::string cause =
       ends.empty() ? "" : fmt::format(" after every {} rows, as at a time limit", limit);
   for (const std::size_t row : ends) sizes[row] = 0;
-  for (const std::size_t row : lone_jumps(sizes)) ends.push_back(row);
+  if (const RowList jumps = lone_jumps(sizes); log.use != Use::scoring) {
+    ends.insert(ends.end(), jumps.begin(), jumps.end());
+  } else if (!jumps.empty()) {
+    log.suspect(jumps);
+    log.warn(
+        "reset", "",
+        fmt::format("no array marks timeouts, and the observations jump after {}, as at a reset. That is "
+                    "scored as a step",
+                    log.places.name(jumps)));
+  }
   std::ranges::sort(ends);
   if (!ends.empty()) {
     log.warn(
         "reset", "",
-        fmt::format("no array marks timeouts, and the observations jump{}: an episode is ended at {}. Save "
-                    "'timeouts' or 'next_observations' to state the ends",
-                    cause, log.places.name(ends)));
+        fmt::format(
+            "no array marks timeouts, and the observations jump{}: an episode is ended at {}. Save "
+            "'timeouts' or 'next_observations' to state the ends; --keep reset takes each jump as a step",
+            cause, log.places.name(ends)));
     log.split_after(ends);
   } else if (log.done.empty()) {
     log.warn(

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <credence/io.hpp>
-
-#include <utility>
+#include "host/log/checks/file_log.hpp"
 
 namespace credence::io::detail {
 
-/// What `read` and `read_log` give, from one reading.
-std::pair<Dataset, Log> read_both(std::span<const std::filesystem::path> paths, const ReadOptions& options);
+/// At least one log, for checked_logs.hpp.
+std::vector<FileLog> read_unchecked(std::span<const std::filesystem::path> paths, ReadOptions options);
 
 }  // namespace credence::io::detail

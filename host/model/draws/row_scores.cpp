@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "host/log/training_rows.hpp"
 #include "host/model/draws/correlation.hpp"
 #include "host/model/draws/noise_cdf.hpp"
 #include "host/model/draws/predictor.hpp"
@@ -52,6 +53,7 @@ RowScores score_rows(const PosteriorState& state, std::span<const double> shares
                     .rmse = std::vector<double>(outputs),
                     .calibration = std::vector<double>(kLevels)},
                    std::vector<double>(outputs)};
+  const std::vector<Saturation> clips = clips_of(state.model.columns);
   std::vector<float> ranks;
   std::vector<double> targets(outputs);
   predictor.for_each_row(
@@ -64,8 +66,13 @@ RowScores score_rows(const PosteriorState& state, std::span<const double> shares
           double error = targets[j];
           for (int d = 0; d < predictor.draws(); ++d)
             error -= predictor.mean(d, j, place) / double(predictor.draws());
+          double rank = ranker(j, place, targets[j]);
+          // A value at the end of its sensor's range agrees with any prediction beyond that.
+          if (j < std::ssize(clips) && row.next_obs[j] == clips[j].high)
+            error = std::max(error, 0.0), rank = std::max(rank, 0.5);
+          if (j < std::ssize(clips) && row.next_obs[j] == clips[j].low)
+            error = std::min(error, 0.0), rank = std::min(rank, 0.5);
           scores.rmse[j] += std::pow(error * transform.unit(j, transform.step(row)), 2);
-          const double rank = ranker(j, place, targets[j]);
           ranks.push_back(static_cast<float>(rank));
           scores.coverage_by_output[j] += std::abs(2 * rank - 1) <= 0.9 ? 1 : 0;
           for (int level = 0; level < kLevels; ++level) {

@@ -13,6 +13,8 @@ constexpr int kFirstChosenWidth = 32;
 NetworkModel::NetworkModel(Columns data_columns, ModelOptions model_options)
     : columns(std::move(data_columns)), options(std::move(model_options)) {
   check_columns(columns);
+  add_rotations(options, columns);
+  add_rotations(columns, options);
   std::ranges::replace(options.hidden, kChosenWidth, kFirstChosenWidth);
   const bool known = options.noise_scale.has_value();
   if (known) require_positive("the noise scale", *options.noise_scale);

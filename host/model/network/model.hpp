@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "host/model/network/saturation.hpp"
+#include "host/log/saturation.hpp"
 #include "host/model/network/transform.hpp"
 #include "kernels/common/network.hpp"
 

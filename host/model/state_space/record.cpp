@@ -9,6 +9,7 @@
 
 #include "host/base/statistics.hpp"
 #include "host/base/turns.hpp"
+#include "host/log/columns.hpp"
 #include "host/log/episodes.hpp"
 #include "kernels/common/require.hpp"
 
@@ -63,11 +64,12 @@ Spread circular_spread_of(const Signal& signal, const std::string& name, double 
 }
 
 /// The time from each row of an episode to the next. Stamps that all lie within half a step of an even grid
-/// are taken for that grid, rounded or read late.
-std::vector<double> time_steps(const Signal& time, const Stretch& episode) {
+/// are taken for that grid, rounded or read late, unless the clock is to be kept.
+std::vector<double> time_steps(const Log& log, const Stretch& episode) {
+  const Signal& time = log.time;
   const double even = (time[episode.end - 1] - time[episode.begin]) / static_cast<double>(episode.rows() - 1);
   std::vector<double> steps;
-  bool on_grid = true;
+  bool on_grid = repairs(log.columns, "clock");
   for (std::size_t row = episode.begin + 1; row < episode.end; ++row) {
     steps.push_back(time[row] - time[row - 1]);
     on_grid &=
@@ -80,7 +82,7 @@ std::vector<double> time_steps(const Signal& time, const Stretch& episode) {
 double usual_time_step(const Log& log) {
   std::vector<double> steps;
   for (const Stretch& episode : log.episodes) {
-    const std::vector<double> more = time_steps(log.time, episode);
+    const std::vector<double> more = time_steps(log, episode);
     steps.insert(steps.end(), more.begin(), more.end());
   }
   require(!steps.empty(), "no episode has more than one row");
@@ -171,7 +173,7 @@ Record make_record(const Log& log, const Units& units) {
     write_outputs(log, units, episode, record);
     if (units.usual_dt == 0 || log.time.empty()) continue;
     std::size_t row = episode.begin;
-    for (const double step : time_steps(log.time, episode)) {
+    for (const double step : time_steps(log, episode)) {
       record.values[++row * record.ports.row_size() - 1] =
           in_model_units(step, 0, units.usual_dt, "the time step");
     }
@@ -205,14 +207,6 @@ Record delayed(Record record, std::span<const int> delays) {
     }
   }
   return record;
-}
-
-std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up) {
-  std::vector<Stretch> stretches;
-  for (const Stretch& episode : episodes) {
-    if (episode.begin + warm_up < episode.end) stretches.push_back({episode.begin + warm_up, episode.end});
-  }
-  return stretches;
 }
 
 std::vector<double> interpolated_output(const Record& record, int output) {

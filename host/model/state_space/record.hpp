@@ -8,13 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "host/log/split.hpp"
 #include "kernels/common/state_space.hpp"
 #include "kernels/trajectory.hpp"
 
 namespace credence::detail {
-
-/// Successive rows of one episode.
-using Stretch = Log::Episode;
 
 /// The stage between a log's units and a model's, in which a value is (logged − shift) / scale. An angle is
 /// in radians about its circular mean.
@@ -67,9 +65,6 @@ Record delayed(Record record, std::span<const int> delays);
 
 /// One output in every row, with straight lines across what is missing, and 0 in an episode that has none.
 std::vector<double> interpolated_output(const Record& record, int output);
-
-/// Every episode, after its warm-up.
-std::vector<Stretch> after_warm_up(std::span<const Stretch> episodes, int warm_up);
 
 /// Calls `visit(segment, step, row, place)` for each scored row, where `place` counts them as a trace does.
 void for_each_scored_row(std::span<const Segment> segments, int warm_up, const auto& visit) {

@@ -9,6 +9,7 @@
 #include "host/use/report/markup.hpp"
 #include "host/use/report/responses.hpp"
 #include "host/use/report/run_charts.hpp"
+#include "host/use/score/suspects.hpp"
 
 namespace credence::report {
 
@@ -90,6 +91,9 @@ std::string render_page(const Findings& findings, const Log& log, const RunOptio
   const auto [tiles, table] = one_step ? headlines(*one_step) : headlines(findings, description.name);
   std::string body = "<div class=\"tiles\">\n" + tiles + "</div>\n" + warning_boxes(sources.warnings) +
                      warning_boxes(description.warnings) + warning_boxes(findings.warnings) + table;
+  const std::string suspects = one_step ? detail::describe_suspects(one_step->scores)
+                                        : detail::describe_suspects(findings.free_run.value());
+  if (!suspects.empty()) body += "<p>" + escape(suspects) + "</p>\n";
   if (one_step) {
     body += section(
         "Predictions",

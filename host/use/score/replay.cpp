@@ -9,7 +9,10 @@
 #include "host/log/columns.hpp"
 #include "host/log/episodes.hpp"
 #include "host/log/history.hpp"
+#include "host/log/signals.hpp"
+#include "host/log/training_rows.hpp"
 #include "host/use/score/band_scores.hpp"
+#include "host/use/score/suspects.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
@@ -74,8 +77,15 @@ class Replayer {
 
   [[nodiscard]] detail::BandScores score(std::span<const Replay> runs, bool last_only) const {
     detail::BandScores scores(ranges, signature.columns.outputs());
+    std::vector<detail::Saturation> clips = detail::clips_of(signature.columns);
+    clips.resize(ranges.size());
     run(runs, last_only, [&](std::size_t /*run*/, std::size_t step, auto outputs, auto logged) {
-      for (std::size_t j = 0; j < outputs.size(); ++j) scores.add(j, step, logged[j], outputs[j]);
+      for (std::size_t j = 0; j < outputs.size(); ++j) {
+        // A value at the end of its sensor's range agrees with any prediction beyond that.
+        const double median = outputs[j].q50;
+        const bool is_beyond = median > logged[j] ? logged[j] == clips[j].high : logged[j] == clips[j].low;
+        scores.add(j, step, is_beyond ? median : logged[j], outputs[j]);
+      }
     });
     return scores;
   }
@@ -122,7 +132,10 @@ class Replayer {
     detail::check_rows(given);
     if (columns.reward.empty()) given.targets.clear();
     detail::hold_actions(given);
+    const std::vector<std::string> keep = given.columns.keep;
     given.columns = columns;
+    detail::add_names(given.columns.keep, keep);
+    detail::unwrap_counters(given);
     return given;
   }
 
@@ -146,6 +159,38 @@ class Replayer {
   std::vector<std::size_t> quaternions_;
 };
 
+FreeRunEvaluation score_free_run(const Replayer& replayer) {
+  const std::vector<Replay> runs = replayer.whole_episodes();
+  std::size_t rows = 0;
+  for (const Replay& run : runs) rows += run.steps;
+  return replayer.score(runs, /*last_only=*/false).of_free_run(static_cast<int>(replayer.warm_up), rows);
+}
+
+HorizonEvaluation score_horizon(const Model& model, const Log& log, int horizon, const RunOptions& options) {
+  constexpr std::size_t kMostStarts = 4096;
+  detail::require_range("the horizon", horizon, 1, limits::kHorizon);
+  const Replayer replayer(model, log, options);
+  const std::size_t least_warm_up =
+      replayer.signature.short_warm_ups && !options.warm_up ? 1 : replayer.warm_up;
+  std::vector<std::size_t> starts;
+  for (const Log::Episode& episode : log.episodes) {
+    std::size_t first = episode.begin + least_warm_up - 1;
+    // No run starts before a slow sensor's first sample.
+    for (const Signal& signal : log.obs) {
+      std::size_t row = episode.begin;
+      while (row < episode.end && std::isnan(signal[row])) ++row;
+      if (row < episode.end) first = std::max(first, row);
+    }
+    for (std::size_t row = first; row + horizon < episode.end; ++row) starts.push_back(row);
+  }
+  require(!starts.empty(), "no episode has {} steps after a warm-up of {} rows: use a shorter horizon",
+          horizon, least_warm_up);
+  std::vector<Replay> runs(std::min(starts.size(), kMostStarts));
+  for (std::size_t i = 0; i < runs.size(); ++i)
+    runs[i] = replayer.run_from(starts[detail::spread_row(i, runs.size(), starts.size())], horizon);
+  return replayer.score(runs, /*last_only=*/true).of_horizon(runs.size());
+}
+
 }  // namespace
 
 Simulation Model::simulate(const Log& log, const RunOptions& options) const {
@@ -166,36 +211,14 @@ Simulation Model::simulate(const Log& log, const RunOptions& options) const {
 }
 
 FreeRunEvaluation Model::free_run(const Log& log, const RunOptions& options) const {
-  const Replayer replayer(*this, log, options);
-  const std::vector<Replay> runs = replayer.whole_episodes();
-  std::size_t rows = 0;
-  for (const Replay& run : runs) rows += run.steps;
-  return replayer.score(runs, /*last_only=*/false).of_free_run(static_cast<int>(replayer.warm_up), rows);
+  return detail::score_with_suspects(log, [&](const Log& rows) {
+    return score_free_run({*this, rows, options});
+  });
 }
 
 HorizonEvaluation Model::evaluate_horizon(const Log& log, int horizon, const RunOptions& options) const {
-  constexpr std::size_t kMostStarts = 4096;
-  detail::require_range("the horizon", horizon, 1, limits::kHorizon);
-  const Replayer replayer(*this, log, options);
-  const std::size_t least_warm_up =
-      replayer.signature.short_warm_ups && !options.warm_up ? 1 : replayer.warm_up;
-  std::vector<std::size_t> starts;
-  for (const Log::Episode& episode : log.episodes) {
-    std::size_t first = episode.begin + least_warm_up - 1;
-    // No run starts before a slow sensor's first sample.
-    for (const Signal& signal : log.obs) {
-      std::size_t row = episode.begin;
-      while (row < episode.end && std::isnan(signal[row])) ++row;
-      if (row < episode.end) first = std::max(first, row);
-    }
-    for (std::size_t row = first; row + horizon < episode.end; ++row) starts.push_back(row);
-  }
-  require(!starts.empty(), "no episode has {} steps after a warm-up of {} rows: use a shorter horizon",
-          horizon, least_warm_up);
-  std::vector<Replay> runs(std::min(starts.size(), kMostStarts));
-  for (std::size_t i = 0; i < runs.size(); ++i)
-    runs[i] = replayer.run_from(starts[detail::spread_row(i, runs.size(), starts.size())], horizon);
-  return replayer.score(runs, /*last_only=*/true).of_horizon(runs.size());
+  return detail::score_with_suspects(
+      log, [&](const Log& rows) { return score_horizon(*this, rows, horizon, options); });
 }
 
 std::vector<Fan> Model::replay(const Log& log, std::span<const std::size_t> starts, int horizon,

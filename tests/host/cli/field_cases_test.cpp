@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <random>
+#include <utility>
 
 #include "tests/host/cli/fixture.hpp"
 
@@ -79,8 +81,10 @@ TEST_F(FieldCase, AHeldSensorStillGivesTheRollout) {
       EXPECT_LT(ahead["next_v_q05"][steps - 1], truth);
       EXPECT_GT(ahead["next_v_q95"][steps - 1], truth);
     }
-    // The log itself is scored from sample to sample, where the noise of four rows adds up to 0.01.
-    EXPECT_LT(json("eval model log.csv")["rmse"]["next_v"], 0.013);
+    // The repaired log is scored from sample to sample, where the noise of four rows adds up to 0.01.
+    const Json scores = json("eval model log.csv");
+    EXPECT_LT(scores["repaired_rmse"]["next_v"], 0.013);
+    EXPECT_EQ(scores["rmse"], json("eval model log.csv --keep held")["rmse"]);
     const Json replayed = json("rollout model log.csv --horizon 100")["columns"];
     EXPECT_NEAR(replayed["next_v_mean"][99], replayed["next_v_logged"][99], 0.06);
   }
@@ -92,6 +96,75 @@ TEST_F(FieldCase, AnErrorCodeGivesTheCleanModel) {
     EXPECT_EQ(fit_log(), "outlier");
     expect_the_plant();
   }
+}
+
+TEST_F(FieldCase, AScoreCountsEveryImpact) {
+  write_log([](int, Sample&) {});
+  EXPECT_EQ(fit_log(), "");
+  succeed("identify log.csv --obs v --action u --states 1 --hidden none -o identified");
+  write_log([](int row, Sample& logged) { logged.v += row % 100 == 99 ? 30 : 0; });
+  const Json steps = json("eval model log.csv"), run = json("eval identified log.csv")["free_run"];
+  EXPECT_EQ(steps["rows"], 999);
+  EXPECT_EQ(steps["rmse"], json("eval model log.csv --keep outlier")["rmse"]);
+  EXPECT_GT(steps["rmse"]["next_v"], 3);
+  EXPECT_NEAR(steps["repaired_rmse"]["next_v"], 0.005, 0.0005);
+  EXPECT_NEAR(run["rmse"]["next_v"], 30 * std::sqrt(10 / run["rows"].get<double>()), 0.02);
+  EXPECT_LT(run["repaired_rmse"]["next_v"], 0.03);
+  for (const Json& scores : {steps, run, json("report model log.csv -o page.html"),
+                             json("report identified log.csv -o page.html")})
+    EXPECT_EQ(scores["suspect_share"], 0.01);
+  EXPECT_THAT(succeed("eval model log.csv"), HasSubstr("1% of the rows"));
+  EXPECT_THAT(file("page.html"), HasSubstr("1% of the rows"));
+}
+
+TEST_F(FieldCase, APlantGoesOnBeyondItsSensorsRange) {
+  std::string step = "t,v,u\n";
+  for (int row = 0; row <= 110; ++row) step += fmt::format("{},0,{}\n", 0.02 * row, row < 70 ? 0 : 1);
+  folder.write("step.csv", step);
+  write_log([](int, Sample& logged) { logged.v = std::min(logged.v, 0.5); });
+  EXPECT_EQ(fit_log(), "clipped");
+  succeed("identify log.csv --obs v --action u --time t --states 1 -o identified");
+  for (const std::string model : {"model", "identified"}) {
+    const Json ahead = json("rollout " + model + " step.csv --start 70 --horizon 40")["columns"];
+    EXPECT_NEAR(ahead["next_v_q50"][39], 2 * (1 - std::pow(0.96, 40)), 0.1) << model;
+    // A free run strays by 0.005 / sqrt(1 - 0.96^2) = 0.018, and the sensor's value is only a bound.
+    EXPECT_LT(json("eval " + model + " log.csv --free-run")["free_run"]["rmse"]["next_v"], 0.03) << model;
+  }
+}
+
+TEST_F(FieldCase, AWheelsCounterIsUnwrappedInEveryLogOfItsModel) {
+  const auto write_wheel = [&](const char* name, int rows, double count) {
+    std::mt19937_64 engine(rows);
+    std::string text = "count,u\n";
+    for (int row = 0; row < rows; ++row) {
+      const double u = std::uniform_real_distribution<double>(0, 1)(engine);
+      text += fmt::format("{},{}\n", std::fmod(std::round(count), 65536), u);
+      count += 500 * u + std::normal_distribution<double>(0, 2)(engine);
+    }
+    folder.write(name, text);
+  };
+  write_wheel("wheel.csv", 1000, 0);
+  write_wheel("short.csv", 9, 65000);  // too short to show that it is a counter
+  for (const char* flag : {"", " --counters count=65536"}) {
+    const Json fitted =
+        json(std::string("fit wheel.csv --obs count --action u --hidden none -o model") + flag);
+    EXPECT_EQ(fitted["warnings"].dump().find("counter") != std::string::npos, *flag == 0);
+    EXPECT_NEAR(json("eval model wheel.csv")["rmse"]["next_count"], 2, 0.2);
+    EXPECT_LT(json("eval model short.csv")["rmse"]["next_count"], 5);
+  }
+  expect_refused("inspect wheel.csv --obs count --counters count", "COLUMN=MODULUS");
+}
+
+TEST_F(FieldCase, AnAngleThatWrapsGivesTheModelOfADeclaredOne) {
+  double angle = 0;
+  write_log([&](int, Sample& logged) {
+    logged.v = std::remainder(std::exchange(angle, angle + 0.1 + 0.01 * logged.v), 2 * std::numbers::pi);
+  });
+  EXPECT_EQ(fit_log(""), "angle");
+  const Json found = json("eval model log.csv");
+  EXPECT_EQ(fit_log("--angles v"), "");
+  EXPECT_EQ(found["rmse"], json("eval model log.csv")["rmse"]);
+  EXPECT_LT(found["rmse"]["next_v"], 0.05);
 }
 
 TEST_F(FieldCase, StampsOfArrivalGiveTheCleanModel) {
@@ -123,7 +196,7 @@ TEST_F(FieldCase, InspectListsAFilesSignalsUntilColumnsAreNamed) {
   EXPECT_EQ(signals[1]["name"], "v");
   EXPECT_NEAR(signals[1]["rate"], 50, 1e-9);
   EXPECT_THAT(succeed("inspect log.csv"), HasSubstr("--obs"));
-  expect_refused("inspect log.csv --obs v --keep everything", "held, outlier and clock");
+  expect_refused("inspect log.csv --obs v --keep everything", "held, outlier, clock");
 }
 
 }  // namespace credence::test

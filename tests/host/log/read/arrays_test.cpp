@@ -223,7 +223,7 @@ TEST(PythonJson, KeepsItsInfinitiesAndItsText) {
 TEST_F(Arrays, BadValuesAndLengthsAreNamed) {
   const io::Dataset data = read(write_hdf5(with(d4rl, {{"observations", {{4, 1}, {0, 1, NAN, 3}}}})));
   EXPECT_EQ(rows_of(data), Rows{apart[0]});
-  EXPECT_THAT(data.warnings, testing::ElementsAre(testing::HasSubstr("1 missing cell of 4 (row 2)")));
+  EXPECT_THAT(data.findings, testing::ElementsAre(testing::HasSubstr("1 missing cell of 4 (row 2)")));
   EXPECT_REFUSED(read(write_npz(with(d4rl, {{"terminals", {{4}, {0, NAN, 0, 1}}}}))), "no value at row 1");
   EXPECT_REFUSED(read(write_npz(with(d4rl, {{"rewards", {{3}, {1, 2, 3}}}}))),
                  "'rewards' has 3 rows, where 4");

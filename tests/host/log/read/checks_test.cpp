@@ -65,7 +65,7 @@ TEST_F(Checks, HeldValuesCountAsMissing) {
       hold_values(log["v"], hold);
       const io::Dataset data = check(log);
       ASSERT_THAT(kinds_of(data), ElementsAre("held v"));
-      EXPECT_THAT(data.warnings[0], AllOf(HasSubstr("lines "), HasSubstr("--keep held")));
+      EXPECT_THAT(data.findings[0].message, AllOf(HasSubstr("lines "), HasSubstr("--keep held")));
       EXPECT_NEAR(data.buffer.size(), 1000 / hold, 2);
       // Over several rows the state has begun to follow, which lowers the mean gain by a known share.
       const double gain = Plant::kGain * (1 - std::pow(Plant::kPole, hold)) / (hold * (1 - Plant::kPole));
@@ -108,7 +108,7 @@ TEST_F(Checks, AnErrorCodeIsNamedAndLeftOut) {
       log["v"][row] = code;
       const io::Dataset data = check(log);
       ASSERT_THAT(kinds_of(data), ElementsAre("outlier v")) << code << " in row " << row;
-      EXPECT_THAT(data.warnings[0],
+      EXPECT_THAT(data.findings[0].message,
                   AllOf(HasSubstr(fmt::format("line {},", row + 2)), HasSubstr("--keep outlier")));
       log["v"][row] = NAN;
       EXPECT_EQ(rows_of(data), rows_of(check(log)));
@@ -134,43 +134,148 @@ TEST_F(Checks, ASpikeThatLeavesAnotherObservationChangedIsABlow) {
   EXPECT_THAT(kinds_of(check(log)), IsEmpty());
 }
 
-TEST_F(Checks, AnAngleInAnotherUnitThanDeclaredIsNamed) {
-  const auto heading = [](double turn, bool wraps) {
-    PlantLog log = Plant{}.run();
-    double angle = 0;
-    for (double& v : log["v"])
-      v = wraps ? std::remainder(angle += turn * (v + 1) / 100, turn) : angle += turn * v / 100;
-    return log;
-  };
-  const double turn = 2 * std::numbers::pi;
-  const io::CheckOptions radians{.angles = {"v"}, .experiment = false},
-      degrees{.degrees = {"v"}, .experiment = false};
-  for (const bool wraps : {true, false}) {
-    const io::Dataset data = check(heading(360, wraps), radians);
-    ASSERT_THAT(kinds_of(data), ElementsAre("degrees v"));
-    EXPECT_THAT(data.warnings[0], HasSubstr("--degrees"));
-    EXPECT_THAT(kinds_of(check(heading(360, wraps), degrees)), IsEmpty());
-    EXPECT_THAT(kinds_of(check(heading(turn, wraps), radians)), IsEmpty());
-  }
-  EXPECT_THAT(kinds_of(check(heading(turn, true), degrees)), ElementsAre("degrees v"));
-  EXPECT_THAT(kinds_of(check(heading(turn, true), {.experiment = false})), ElementsAre("angle v"));
-  EXPECT_THAT(kinds_of(check(heading(360, true), {.experiment = false})), ElementsAre("degrees v"));
+TEST_F(Checks, AScoreKeepsWhatTrainingWouldRepair) {
+  PlantLog log = Plant{}.run();
+  for (int row = 50; row < 1000; row += 100) log["v"][row] += 40;
+  const io::CheckOptions scoring{.use = io::Use::scoring};
+  io::Dataset scored = check(log, scoring);
+  EXPECT_THAT(kinds_of(scored), ElementsAre("outlier v"));
+  EXPECT_EQ(rows_of(scored), rows_of(check(log, {.keep = {"outlier"}})));
+  EXPECT_DOUBLE_EQ(scored.buffer.suspects.share, 0.01);
+  EXPECT_EQ(rows_of({*scored.buffer.suspects.repaired}), rows_of(check(log)));
+
+  log = Plant{}.run();
+  log["v"][500] = 9.9e37;
+  scored = check(log, scoring);
+  EXPECT_EQ(scored.buffer.size(), 997) << "an overload code is no value";
+  EXPECT_EQ(scored.buffer.suspects.repaired, nullptr);
+
+  log = Plant{}.run();
+  hold_values(log["v"], 4);
+  scored = check(log, scoring);
+  EXPECT_EQ(scored.buffer.size(), 999);
+  EXPECT_DOUBLE_EQ(scored.buffer.suspects.share, 0.75);
+  EXPECT_EQ(scored.buffer.suspects.repaired->size(), 249);
 }
 
-TEST_F(Checks, AQuaternionThatFlipsIsNamed) {
-  PlantLog log;
+/// The plant turns something, by about a hundredth of `turn` a row.
+PlantLog turning(double turn, std::uint64_t seed = 1) {
+  PlantLog log = Plant{.seed = seed}.run();
+  double angle = 0;
+  for (double& v : log["v"]) v = angle += turn * (v + 1) / 100;
+  return log;
+}
+
+/// Into the period that begins at `start`.
+PlantLog wrapped(PlantLog log, double period, double start) {
+  for (double& v : log["v"]) v -= period * std::floor((v - start) / period);
+  return log;
+}
+
+TEST_F(Checks, AnAngleThatWrapsIsDeclaredForANewModelAndRefusedForAnOldOne) {
+  using Names = std::vector<std::string>;
+  for (const auto& [turn, kind] : {std::pair{2 * std::numbers::pi, "angle"}, {360, "degrees"}}) {
+    for (const double start : {0.0, -turn / 2}) {
+      const PlantLog log = wrapped(turning(turn), turn, start);
+      const io::Dataset data = check(log);
+      EXPECT_THAT(kinds_of(data), ElementsAre(std::string(kind) + " v"));
+      EXPECT_EQ(data.buffer.columns().angles, turn < 360 ? Names{"v"} : Names{});
+      EXPECT_EQ(data.buffer.columns().degrees, turn < 360 ? Names{} : Names{"v"});
+      EXPECT_REFUSED(check(log, {.use = io::Use::more_training}), turn < 360 ? "--angles" : "--degrees");
+      for (const io::CheckOptions& plain : {io::CheckOptions{.keep = {kind}}, {.use = io::Use::scoring}}) {
+        const Columns found = check(log, plain).buffer.columns();
+        EXPECT_EQ(found.angles.size() + found.degrees.size(), 0);
+      }
+    }
+  }
+}
+
+TEST_F(Checks, AnAngleInAnotherUnitThanDeclaredIsRefused) {
+  const double turn = 2 * std::numbers::pi;
+  const io::CheckOptions radians{.angles = {"v"}}, degrees{.degrees = {"v"}};
+  EXPECT_THAT(kinds_of(check(wrapped(turning(360), 360, 0), degrees)), IsEmpty());
+  EXPECT_THAT(kinds_of(check(wrapped(turning(turn), turn, 0), radians)), IsEmpty());
+  EXPECT_THAT(kinds_of(check(turning(turn), radians)), IsEmpty());
+  EXPECT_REFUSED(check(wrapped(turning(360), 360, 0), radians), "--degrees in place of");
+  EXPECT_REFUSED(check(wrapped(turning(turn), turn, 0), degrees), "--angles in place of");
+  EXPECT_THAT(kinds_of(check(turning(360), radians)), ElementsAre("degrees v"));
+}
+
+TEST_F(Checks, AHeadingThatTouchesItsWrapHasNoOutlier) {
+  PlantLog log = Plant{}.run();
+  const double least = std::ranges::min(log["v"]);
+  for (double& v : log["v"]) v -= least + 0.2;
+  const io::Dataset data = check(wrapped(log, 360, 0));
+  EXPECT_THAT(kinds_of(data), ElementsAre("degrees v"));
+  EXPECT_EQ(data.buffer.size(), 999);
+}
+
+TEST_F(Checks, ACounterRunsOnFromItsFirstValue) {
+  for (const double modulus : {1024.0, 4000.0, 65536.0, 1e6, 4294967296.0}) {
+    for (const double start : {0.0, -modulus / 2}) {
+      SCOPED_TRACE(fmt::format("{} from {}", modulus, start));
+      PlantLog truth = turning(modulus);
+      for (double& v : truth["v"]) v = std::floor(v);
+      const PlantLog log = wrapped(truth, modulus, start);
+      const io::Dataset data = check(log);
+      EXPECT_THAT(kinds_of(data), ElementsAre("counter v"));
+      EXPECT_THAT(data.buffer.columns().counters, ElementsAre(testing::Pair("v", modulus)));
+      EXPECT_EQ(rows_of(data), rows_of(check(truth)));
+      EXPECT_NE(rows_of(check(log, {.keep = {"counter"}})), rows_of(data));
+    }
+  }
+  // In metres, its modulus has to be stated.
+  columns.counters = {{"v", 65.536}};
+  const PlantLog truth = turning(65.536);
+  const ReplayBuffer stated = check(wrapped(truth, 65.536, 0)).buffer;
+  EXPECT_NEAR(stated[998].next_obs[0], truth.at("v")[999], 1e-9);
+  columns.counters = {{"u", 256}};
+  EXPECT_REFUSED(check(truth), "no observation");
+}
+
+TEST_F(Checks, AJumpThatIsNoWrapIsLeftAlone) {
+  std::mt19937_64 engine(1);
+  const std::map<std::string, std::function<double(int)>> signals{
+      {"a switch", [](int row) { return row / 7 % 2 * 255; }},
+      {"a step's index", [](int row) { return row % 300; }},
+      {"a square wave", [&](int row) { return 0.2 + row / 50 % 2 * 5.6 + 1e-4 * (engine() % 100); }},
+      {"a bucket that tips", [&](int row) { return row % 120 * 0.05 + 1e-5 * (engine() % 100); }},
+      {"random bytes", [&](int) { return engine() % 256; }}};
+  columns.action.clear();
+  for (const auto& [name, signal] : signals) {
+    PlantLog log = Plant{}.run();
+    for (int row = 0; row < 1000; ++row) log["v"][row] = signal(row);
+    EXPECT_THAT(kinds_of(check(log, {.keep = {"held"}})), IsEmpty()) << name;
+  }
+}
+
+TEST_F(Checks, AQuaternionThatFlipsGetsOneSign) {
+  PlantLog log, truth;
   for (int row = 0; row < 200; ++row) {
     const double half = 0.05 * row, sign = std::cos(half) < 0 ? -1 : 1;
-    log["w"].push_back(sign * std::cos(half));
+    truth["w"].push_back(std::cos(half));
     for (const auto& [name, share] : std::map<std::string, double>{{"x", 2}, {"y", 3}, {"z", 6}})
-      log[name].push_back(sign * std::sin(half) * share / 7);
+      truth[name].push_back(std::sin(half) * share / 7);
+    for (const char* name : {"w", "x", "y", "z"}) log[name].push_back(sign * truth[name].back());
     log["a"].push_back(row);
   }
-  columns = {.obs = {"w", "x", "y", "z", "a"}};
-  EXPECT_THAT(kinds_of(check(log)), ElementsAre("quaternion w"));
+  columns = {.obs = {"x", "y", "z", "w"}};
+  const io::Dataset data = check(log);
+  EXPECT_THAT(kinds_of(data), ElementsAre("quaternion w"));
+  EXPECT_THAT(data.buffer.columns().quaternion, ElementsAre("w", "x", "y", "z"));
+  EXPECT_EQ(rows_of(data), rows_of(check(truth)));
+  EXPECT_NE(rows_of(data), rows_of(check(log, {.keep = {"quaternion"}})));
   EXPECT_THAT(kinds_of(check(log, {.quaternion = {"w", "x", "y", "z"}})), IsEmpty());
+  columns.obs.emplace_back("a");
   EXPECT_REFUSED(check(log, {.quaternion = {"w", "x", "y", "a"}}), "length of 1");
   EXPECT_REFUSED(check(log, {.quaternion = {"w", "x"}}), "takes four");
+}
+
+TEST_F(Checks, SuccessorsThatAreTheObservationsAreRefused) {
+  PlantLog log = Plant{}.run();
+  log["next"] = log["v"];
+  columns.next_obs = {"next"};
+  EXPECT_REFUSED(check(log), "in place");
 }
 
 TEST_F(Checks, ClocksInDifferentUnitsAreRefused) {
@@ -202,7 +307,7 @@ TEST_F(Checks, StampsOfArrivalAreEvenedOut) {
     for (int row = 0; row < 1000; ++row) log["t"][row] = stamp(row);
     const io::Dataset data = check(log);
     ASSERT_THAT(kinds_of(data), ElementsAre("clock t")) << name;
-    EXPECT_THAT(data.warnings[0], HasSubstr("--keep clock"));
+    EXPECT_THAT(data.findings[0].message, HasSubstr("--keep clock"));
     EXPECT_EQ(data.buffer.size(), 999) << name;
     EXPECT_NEAR(fitted_gain(data.buffer), Plant::kGain, kGainTolerance) << name;
   }
@@ -217,7 +322,7 @@ TEST_F(Checks, AClockThatIsTrulyUnevenIsKept) {
          row = around_a_grid ? 4 * ++i + engine() % 4 : row + 1 + engine() % 4) {
       for (const auto& [name, values] : fine) log[name].push_back(values[row]);
     }
-    EXPECT_THAT(check(log).warnings, IsEmpty());
+    EXPECT_THAT(kinds_of(check(log, {.experiment = false})), IsEmpty());
   }
 }
 
@@ -274,7 +379,9 @@ TEST_F(Checks, SystemsThatTakeTurnsAreFollowedByTheirIds) {
     for (const auto& [name, values] : motors[row % 2]) log[name].push_back(values[row / 2]);
     log["id"].push_back(row % 2);
   }
-  EXPECT_THAT(kinds_of(check(log)), testing::Contains("instances"));
+  EXPECT_REFUSED(check(log), "--episode");
+  EXPECT_THAT(kinds_of(check(log, {.use = io::Use::inspection})), testing::Contains("instances"));
+  EXPECT_FALSE(check(log, {.keep = {"instances"}}).buffer.empty());
   columns.episode = "id";
   const io::Dataset data = check(log);
   EXPECT_THAT(kinds_of(data), IsEmpty());
@@ -288,7 +395,7 @@ TEST_F(Checks, OnlyWhatNeedsAMissingCellIsLeftOut) {
       "t,u,v\n0,1,0\n1,2,1\n2,3,\n3,4,3\n4,n/a,4\n5,6,5\n6,7,6\n#DIV/0!,8,7\n8,9,8\n9,NaN,9\n", columns);
   EXPECT_EQ(rows_of(data), (Rows{{0, 0, 1, 1, 1}, {0, 3, 4, 4, 1}, {0, 5, 6, 6, 1}, {0, 8, 9, 9, 1}}));
   EXPECT_THAT(kinds_of(data), ElementsAre("missing t", "missing v", "missing u"));
-  EXPECT_THAT(data.warnings[2], HasSubstr("2 missing cells of 9 (lines 6, 11)"));
+  EXPECT_THAT(data.findings[2].message, HasSubstr("2 missing cells of 9 (lines 6, 11)"));
   EXPECT_EQ(data.buffer.size() + left_out(data, ""), 10);
 }
 
@@ -316,6 +423,7 @@ TEST_F(Checks, MessagesOnLinesOfTheirOwnAreAligned) {
     const io::Dataset data = check(as_messages(messages));
     EXPECT_THAT(kinds_of(data), ElementsAre("rates"));
     EXPECT_EQ(rows_of(data), rows_of(check(clean)));
+    EXPECT_REFUSED(check(as_messages(messages), {.keep = {"rates"}}), "lacks a cell");
     columns.time.clear();
     EXPECT_REFUSED(check(as_messages(messages)), "--time");
     columns.time = "t";

@@ -46,19 +46,19 @@ TEST_F(Episodes, FollowIdsThatTakeTurnsButNotOneThatIsUsedAgain) {
 
 TEST_F(Episodes, AnIdThatOneRowAloneHasIsNamed) {
   const Columns by_id{.obs = {"x"}, .episode = "e"};
-  EXPECT_THAT(read_text("x,e\n0,run a\n1,run a\n2,rum a\n", by_id).warnings,
+  EXPECT_THAT(read_text("x,e\n0,run a\n1,run a\n2,rum a\n", by_id).findings,
               ElementsAre(HasSubstr("line 4")));
   EXPECT_EQ(read_text("x,e\n0,run a\n1,run\u00A0a\n", by_id).buffer.size(), 1);
 }
 
 TEST_F(Episodes, AClockInDaysIsNamed) {
-  EXPECT_THAT(read_text("t,x\n45356.5,0\n45356.5000231481,1\n", timed).warnings,
+  EXPECT_THAT(read_text("t,x\n45356.5,0\n45356.5000231481,1\n", timed).findings,
               ElementsAre(HasSubstr("is 2 s")));
-  EXPECT_THAT(read_text("t,x\n45356.5,0\n45356.502,1\n", timed).warnings, testing::IsEmpty());
+  EXPECT_THAT(read_text("t,x\n45356.5,0\n45356.502,1\n", timed).findings, testing::IsEmpty());
 }
 
 TEST_F(Episodes, AnUnusedMarkGetsAWarning) {
-  EXPECT_THAT(read_text("x,Episode\n0,1\n1,2\n", {.obs = {"x"}}).warnings,
+  EXPECT_THAT(read_text("x,Episode\n0,1\n1,2\n", {.obs = {"x"}}).findings,
               ElementsAre(HasSubstr("--episode")));
 }
 
@@ -67,14 +67,15 @@ TEST_F(Episodes, EndAtAGapButNotAtALateStep) {
   EXPECT_EQ(rows_of(data), (Rows{{0, 0, 1, 1}, {1, 1, 2, 1}, {2, 2, 3, 4}, {3, 3, 4, 1}, {0, 10, 11, 1}}));
   EXPECT_EQ(left_out(data, "gap"), 1);
   EXPECT_EQ(left_out(data, "no successor"), 1);
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("from 7 to 20")));
+  EXPECT_THAT(data.findings, ElementsAre(HasSubstr("from 7 to 20")));
+  EXPECT_EQ(read(scratch.path("log.csv"), {.obs = {"x"}, .time = "t", .keep = {"gap"}}).buffer.size(), 6);
 }
 
 TEST_F(Episodes, EndWhereTheClockDoesNotAdvance) {
   const io::Dataset data = read_text("t,x\n0,0\n2,1\n2,10\n4,11\n1,20\n3,21\n", timed);
   EXPECT_EQ(rows_of(data), (Rows{{0, 0, 1, 2}, {0, 10, 11, 2}, {0, 20, 21, 2}}));
   EXPECT_EQ(left_out(data, "backwards"), 2);
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("ends 2 episodes")));
+  EXPECT_THAT(data.findings, ElementsAre(HasSubstr("ends 2 episodes")));
   EXPECT_REFUSED(read_text("t,x\n5,0\n5,1\n", timed), "never advances");
 }
 
@@ -89,7 +90,7 @@ TEST_F(Episodes, WithNextObservationsTheLastRowTakesTheMedianStep) {
   const io::Dataset data =
       read_text("t,x,n\n0,0,1\n2,1,2\n5,2,3\n9,3,4\n", {.obs = {"x"}, .time = "t", .next_obs = {"n"}});
   EXPECT_EQ(rows_of(data), (Rows{{0, 0, 1, 2}, {1, 1, 2, 3}, {2, 2, 3, 4}, {3, 3, 4, 3}}));
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("median step of 3")));
+  EXPECT_THAT(data.findings, ElementsAre(HasSubstr("median step of 3")));
 }
 
 TEST_F(Episodes, InputsOnlyGivesEveryRowAndNeedsNoOtherColumn) {

@@ -31,7 +31,7 @@ TEST_F(Labview, SegmentsAreReadByNameAndGoOnWhileTheirClockDoes) {
   const io::Dataset data = read_lvm(text, timed);
   EXPECT_EQ(rows_of(data),
             (Rows{{0, 1.125, 5, 2, 0.5}, {1, 2, 6, 3, 0.5}, {2, 3, 7, 4, 0.5}, {0, 10, 9, 11, 0.5}}));
-  EXPECT_THAT(data.warnings, testing::IsEmpty());
+  EXPECT_THAT(data.findings, testing::IsEmpty());
   EXPECT_EQ(read_lvm(text, {.obs = {"x"}}).buffer.episodes(), 2);
   EXPECT_THAT(read_lvm(first, {.targets = {"x"}}).buffer.columns().inputs, testing::ElementsAre("u"));
 }

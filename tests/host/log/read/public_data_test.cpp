@@ -62,7 +62,7 @@ TEST_F(PublicData, HardwareLogsReadAsTheyAre) {
   const auto expect_one_episode = [](const char* file, const Columns& columns, std::size_t rows) {
     const io::Dataset data = read(data_path("measured") / file, columns);
     EXPECT_EQ(data.buffer.size(), rows - 1) << file;
-    EXPECT_THAT(data.warnings, testing::IsEmpty());
+    EXPECT_THAT(data.findings, testing::IsEmpty());
   };
   expect_one_episode("cascaded_tanks/dataBenchmark.csv", {.obs = {"yEst"}, .action = {"uEst"}}, 1024);
   for (const char* file : {"emps/DATA_EMPS_SC.csv", "emps/DATA_EMPS_PULSES_SC.csv"}) {

@@ -38,7 +38,9 @@ class Reading : public testing::Test {
   }
   [[nodiscard]] io::Dataset read_text(std::string_view text, const Columns& columns,
                                       bool inputs_only = false) const {
-    return read(scratch.write("log.csv", text), columns, inputs_only);
+    const std::filesystem::path path = scratch.write("log.csv", text);
+    return io::read({&path, 1},
+                    {.columns = columns, .inputs_only = inputs_only, .checks = {.experiment = false}});
   }
 
   [[nodiscard]] std::filesystem::path write_zip(const std::map<std::string, std::string>& members,

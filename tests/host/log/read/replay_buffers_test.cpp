@@ -138,17 +138,17 @@ TEST_F(ReplayBuffers, SplitD4rlHoweverItsTimeoutsAreSaved) {
   std::ranges::fill(arrays["terminals"].values, 0);
   const io::Dataset unmarked = read(write_hdf5(arrays));
   expect_steps(unmarked, 1990, 10);
-  EXPECT_THAT(unmarked.warnings, ElementsAre(HasSubstr("every 200 rows")));
+  EXPECT_THAT(unmarked.findings, ElementsAre(HasSubstr("every 200 rows")));
 
   arrays["infos/limit"] = timeouts;
   const std::filesystem::path linked = write_hdf5(arrays);
   edit(linked,
        [](hid_t file) { H5Lcreate_soft("/infos/limit", file, "timeouts", H5P_DEFAULT, H5P_DEFAULT); });
   expect_steps(read(linked), 1990, 10);
-  EXPECT_THAT(read(linked).warnings, testing::IsEmpty());
+  EXPECT_THAT(read(linked).findings, testing::IsEmpty());
 
   arrays["truncations"] = timeouts;
-  EXPECT_THAT(read(write_hdf5(arrays)).warnings, testing::IsEmpty());
+  EXPECT_THAT(read(write_hdf5(arrays)).findings, testing::IsEmpty());
   expect_steps(read(write_hdf5(arrays)), 1990, 10);
 }
 

@@ -73,7 +73,7 @@ TEST_F(Table, EveryFormGivesTheCleanRowsAndColumns) {
     const io::Dataset data = read_text(text, columns);
     EXPECT_EQ(rows_of(data), clean);
     EXPECT_EQ(data.buffer.columns(), columns);
-    EXPECT_THAT(data.warnings, testing::IsEmpty());
+    EXPECT_THAT(data.findings, testing::IsEmpty());
   }
   const std::filesystem::path labview = scratch.write("log.lvm", forms.at("LabVIEW"));
   EXPECT_EQ(io::list(labview).signals.at(2).name, "u");
@@ -120,11 +120,11 @@ TEST_F(Table, ThousandsSeparatorsAreReadWhereTheTableSettlesThem) {
         "x\tu\n1234.5\t2,000\n-1234567\t0\n"}) {
     const io::Dataset data = read_text(text, columns);
     EXPECT_EQ(rows_of(data), large) << text;
-    EXPECT_THAT(data.warnings, testing::IsEmpty()) << text;
+    EXPECT_THAT(data.findings, testing::IsEmpty()) << text;
   }
   const io::Dataset data = read_text("x;u\n1234,5;2.000\n-1234567;0\n", columns);
   EXPECT_EQ(rows_of(data), large);
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("'2.000' was read as marking thousands")));
+  EXPECT_THAT(data.findings, ElementsAre(HasSubstr("'2.000' was read as marking thousands")));
 }
 
 TEST_F(Table, TotalsAndNotesBelowTheDataAreLeftOutAndSaid) {
@@ -133,7 +133,7 @@ TEST_F(Table, TotalsAndNotesBelowTheDataAreLeftOutAndSaid) {
        {"Total,6.75,-1.5\n", "\nTOTAL:,6.75,\nMean,2.25,-0.5\n", ",Total,-1.5\n", "Exported by a rig\n"}) {
     const io::Dataset data = read_text(rows + footer, columns);
     EXPECT_EQ(rows_of(data), clean) << footer;
-    EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("totals or text"))) << footer;
+    EXPECT_THAT(data.findings, ElementsAre(HasSubstr("totals or text"))) << footer;
   }
   EXPECT_EQ(rows_of(read_text("kind,x,u\nmax,1.5,-2\nother,2.25,0.5\nmax,3,0\n", columns)), clean);
 }
@@ -141,7 +141,7 @@ TEST_F(Table, TotalsAndNotesBelowTheDataAreLeftOutAndSaid) {
 TEST_F(Table, SerialDatesAreNoDefaultInput) {
   const io::Dataset data = read_text("Date,price,y\n45300,45100,1\n45292,45900,2\n", {.targets = {"y"}});
   EXPECT_THAT(data.buffer.columns().inputs, ElementsAre("price"));
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("'Date') is not an input: its numbers are dates")));
+  EXPECT_THAT(data.findings, ElementsAre(HasSubstr("'Date') is not an input: its numbers are dates")));
   std::string unnamed = "a,b,y\n";
   for (int day = 0; day < 10; ++day) unnamed += fmt::format("{},{},0\n", 45292.5 + day, day);
   EXPECT_THAT(read_text(unnamed, {.targets = {"y"}}).buffer.columns().inputs, ElementsAre("b"));
@@ -212,7 +212,7 @@ TEST_F(Table, OtherFormatsAreNamedWithTheWayToReadThem) {
 }
 
 TEST_F(Table, WarnsWhereAPointMayMarkThousands) {
-  EXPECT_THAT(read_text("x;u\n1.234;2\n999;4\n", columns).warnings, ElementsAre(HasSubstr("'1.234'")));
+  EXPECT_THAT(read_text("x;u\n1.234;2\n999;4\n", columns).findings, ElementsAre(HasSubstr("'1.234'")));
 }
 
 TEST_F(Table, AccountsForEveryLine) {
@@ -235,7 +235,7 @@ TEST_F(Table, RegressionInputsAreTheOtherColumnsOfNumbers) {
   const io::Dataset data = read_text(",A,date,y,b,\n0,1,2024-01-02,2,3,\n1,4,2024-01-03,5,6,\n", target);
   EXPECT_THAT(data.buffer.columns().inputs, ElementsAre("A", "b"));
   EXPECT_EQ(rows_of(data), (Rows{{0, 1, 3, 2}, {1, 4, 6, 5}}));
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("column 1 ('') is not an input"), HasSubstr("'date'")));
+  EXPECT_THAT(data.findings, ElementsAre(HasSubstr("column 1 ('') is not an input"), HasSubstr("'date'")));
   for (const char* number : {"1.5%", "1.2,5"}) {
     EXPECT_REFUSED(read_text(fmt::format("a;y\n{};3\n", number), target), "line 2, column 1");
   }

@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-namespace credence::io::detail {
+namespace credence::detail {
 
 /// Rows of regressors, followed by what they are to explain.
-struct Design {
+struct RegressionRows {
   std::size_t regressors = 0;
   std::size_t outputs = 0;
   std::vector<double> values;  ///< row-major
@@ -22,10 +22,10 @@ struct Design {
 };
 
 /// Ordinary least squares with an intercept, for each output of a design.
-class LeastSquares {
+class Regression {
  public:
   /// On the first `regressors` of the design's regressors.
-  LeastSquares(const Design& design, std::size_t regressors);
+  Regression(const RegressionRows& design, std::size_t regressors);
 
   [[nodiscard]] double coefficient(std::size_t regressor, std::size_t output) const {
     return coefficients_[output * regressors_ + regressor];
@@ -40,4 +40,4 @@ class LeastSquares {
   std::vector<double> means_, coefficients_, inverse_diagonal_, variances_;
 };
 
-}  // namespace credence::io::detail
+}  // namespace credence::detail

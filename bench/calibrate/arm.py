@@ -1,6 +1,6 @@
 """Coverage and cost of `calibrate` on a simulated arm, beside least squares and emcee.
 
-python bench/calibrate/arm.py coverage [--logs 50]
+python bench/calibrate/arm.py coverage|bands [--logs 50]
 python bench/calibrate/arm.py emcee|repeat
 python bench/calibrate/arm.py log -o arm.csv
 """
@@ -34,7 +34,7 @@ BOUNDS = {
     "joint.elbow.armature": (0.0, 0.05),
 }
 LOW, HIGH = np.array(list(BOUNDS.values())).T
-ROWS, DT = 500, 0.01
+ROWS, DT, NEW_LOGS = 500, 0.01, 4
 NOISE_SD, NOISE_CORRELATION = 0.005, 0.9
 TORQUES = np.array([1.5, 0.5])  # root mean square, in N m
 
@@ -64,10 +64,12 @@ class Experiment:
     angles: Array
 
 
-def experiment(seed: int) -> Experiment:
-    """The truth is anywhere in the middle 80% of the bounds, and the arm is already moving."""
+def experiment(seed: int, parameters: Array | None = None) -> Experiment:
+    """Unless given, the truth is anywhere in the middle 80% of the bounds. The arm is already moving."""
     random = np.random.default_rng(seed)
     truth = np.r_[LOW + (HIGH - LOW) * random.uniform(0.1, 0.9, len(LOW)), random.normal(0, 0.3, 4)]
+    if parameters is not None:
+        truth[: len(LOW)] = parameters
     hertz, phases = random.uniform(0.2, 3, (6, 2)), random.uniform(0, 2 * np.pi, (6, 2))
     waves = np.sin(2 * np.pi * hertz * DT * np.arange(ROWS)[:, None, None] + phases)
     torques = TORQUES * waves.sum(axis=1) / np.sqrt(3)
@@ -116,6 +118,26 @@ def coverage(first: int, logs: int, threads: int) -> None:
     print(f"90% intervals hold the truth: calibrate {np.mean(ours):.1%}, least squares {np.mean(theirs):.1%}")
     print(f"roll-outs and seconds: median {np.median(costs, 0)}, most {np.max(costs, 0)}")
     print(f"{warned} of {logs} did not converge, or were said not to be explained")
+
+
+def bands(first: int, logs: int, threads: int) -> None:
+    """Each calibration simulates new logs of its arm, with other torques, starts and noise."""
+    shares, widths = [], []
+    for seed in range(first, first + logs):
+        run = experiment(seed)
+        model, held = calibrated(run, seed, threads), []
+        for k in range(1, NEW_LOGS + 1):
+            new = experiment(k * 2**32 + seed, run.truth[: len(LOW)])
+            band = model.simulate(new.angles[: model.warm_up], new.torques, seed=seed)
+            held.append(((band.q05 <= new.angles) & (new.angles <= band.q95))[model.warm_up :].mean())
+            widths.append(np.nanmean(band.q95 - band.q05))
+        shares.append(np.mean(held))
+        print(f"log {seed}: {shares[-1]:.1%}", *(warning["kind"] for warning in model.warnings), flush=True)
+    error = np.std(shares, ddof=1) / np.sqrt(logs)
+    print(f"90% bands hold {np.mean(shares):.1%} ± {error:.1%} of the values")
+    print(f"by arm, they hold from {min(shares):.0%} to {max(shares):.0%}")
+    ratio = np.median(widths) / (2 * norm.ppf(0.95) * NOISE_SD)
+    print(f"their median width is {ratio:.2f} times that of the noise alone")
 
 
 def ends_of(result: credence.Calibration) -> Array:
@@ -177,7 +199,7 @@ def race_emcee(seed: int, threads: int, walkers: int, steps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["coverage", "emcee", "repeat", "log"])
+    parser.add_argument("study", choices=["coverage", "bands", "emcee", "repeat", "log"])
     parser.add_argument("--logs", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int, default=0)
@@ -187,6 +209,8 @@ def main() -> None:
     flags = parser.parse_args()
     if flags.study == "coverage":
         coverage(flags.seed, flags.logs, flags.threads)
+    elif flags.study == "bands":
+        bands(flags.seed, flags.logs, flags.threads)
     elif flags.study == "repeat":
         repeat(flags.seed, flags.threads)
     elif flags.study == "emcee":

@@ -56,7 +56,10 @@ def pendulum(seed: int, threads: int) -> None:
     for run in HELD_OUT_RUNS:
         signals = read(run).signals
         y, u, t = (windows_of(signals, names) for names in (obs, action, ["time"]))
-        simulated = result.simulate(list(y[:, :1]), list(u), time=list(t), warm_up=1).reshape(y.shape)
+        episodes = np.repeat(np.arange(len(y)), y.shape[1])
+        rows = [np.concatenate(part) for part in (y, u, t)]
+        band = result.simulate(rows[0], rows[1], time=rows[2], episode=episodes, warm_up=1, draws=1)
+        simulated = band.median.reshape(y.shape)
         misses["calibrate"].append(simulated[:, -1] - y[:, -1])
         paths = (network.rollout(y[k, 0], u[k, :-1], dt=np.diff(t[k, :, 0])) for k in range(len(y)))
         misses["fit"].append(np.array([np.median(path[:, -1], axis=0) for path in paths]) - y[:, -1])
@@ -115,8 +118,10 @@ def free_runs(
     hybrid = result.learn_residual(seed=seed, threads=threads)
     for title, (y, u) in zip(("training", "test"), records, strict=True):
         for name, model in (("physics", result), ("physics and the learned residual", hybrid)):
-            misses = (model.simulate(y[:WARM_UP], u)[:, 0] - y)[WARM_UP:]
-            print(f"free-run RMSE on the {title} record, {name}: {np.sqrt(np.mean(misses**2)):.3g}")
+            scores = model.free_run(y, u, warm_up=WARM_UP)
+            print(
+                f"{title} record, {name}: RMSE {scores.rmse[0]:.3g}, {scores.coverage_90:.0%} in the 90% band"
+            )
 
 
 def record_of(file: str, obs: str, action: str) -> tuple[Array, Array]:

@@ -3,12 +3,13 @@
 #include <credence/compute.hpp>
 #include <credence/infer.hpp>
 #include <credence/log.hpp>
+#include <credence/model.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,9 +19,7 @@
 // The physical parameters of a simulator that you already have, from a log of the real machine.
 namespace credence {
 
-namespace calibration {
-struct Solution;
-}
+class StateSpaceModel;
 
 /// One value that a simulation starts from. It is estimated anew wherever one starts.
 struct SimulatorState {
@@ -46,19 +45,22 @@ struct SimulatorRun {
   [[nodiscard]] std::size_t rows() const { return time.size(); }
 };
 
-/// Any deterministic simulator. Give one of its two functions. A run that leaves an output that is not
-/// finite has failed, and costs only its own particle.
+/// Any deterministic simulator. A model keeps a copy, so what its function refers to must outlive the model.
+/// Give one of its two functions. A run that leaves an output that is not finite has failed, and costs only
+/// its own particle.
 struct SimulatorSpec {
   /// It is called from several threads. An exception is a failure of that run.
   std::function<void(SimulatorRun& run)> simulate;
   /// For a simulator that is vectorised, or has workers of its own. The runs of one particle are adjacent.
-  /// An exception ends the calibration, and reaches its caller.
+  /// An exception ends the calibration, and reaches its caller. Any thread that uses the model calls it.
   std::function<void(std::span<SimulatorRun> runs)> simulate_batch;
   /// Absent: a run's state is the observations of its first row.
   std::optional<std::vector<SimulatorState>> states;
   /// Whether a run may start in mid-episode, because the states are all that the simulator remembers and
   /// the log tells roughly what they are. Absent: tested, if every state is measured, and otherwise false.
   std::optional<bool> restarts;
+  /// Any text. It is kept in the model's file, for a program that has to set the simulator up again.
+  std::string setup;
 };
 
 struct CalibrateOptions {
@@ -70,10 +72,18 @@ struct CalibrateOptions {
   int draws = 1000;                  ///< in the result
   std::vector<std::string> angles;   ///< observations in radians, which may wrap
   std::vector<std::string> degrees;  ///< the same, in degrees
+  std::vector<std::string>
+      quaternion;  ///< four observations for each attitude, for the reading of later logs
   std::uint64_t seed = 0;
   Compute compute;
   /// Is told the stage and the share of the work that is done. An exception from it ends the calibration.
   std::function<void(std::string_view stage, double fraction)> progress;
+  /// The work so far is kept in this file: every so many seconds, and when an exception ends it. In the end
+  /// it holds the model.
+  std::filesystem::path checkpoint;
+  double checkpoint_every = 30;
+  /// A checkpoint to go on from, to the same bits as an unbroken run. All else must be as it was.
+  std::filesystem::path resume;
 };
 
 /// The posterior of one quantity.
@@ -116,7 +126,7 @@ struct InitialState {
   double sd = 0;
 };
 
-struct Calibration {
+struct CalibrationSummary {
   std::vector<CalibratedParameter> parameters;
   std::vector<Combination> combinations;
   std::vector<OutputNoise> noise;
@@ -129,26 +139,40 @@ struct Calibration {
   std::size_t segment = 0;     ///< rows in the longest run that was fitted
   std::uint64_t rollouts = 0;  ///< particles simulated, each over the whole log or its first rows
   std::uint64_t failures = 0;  ///< those that failed
-  double seconds = 0;
+  double seconds = 0;          ///< 0 after loading
   /// Rows × observations, simulated with the guesses and with the values, from the same restarts. Rows that
   /// could not be simulated are NaN, and an angle is in the turn of the logged one.
   std::vector<double> before, after;
-  std::shared_ptr<const calibration::Solution> solution;  ///< what the functions below need
+};
 
+/// A simulator with the posterior of its parameters. Its bands hold the doubt about those and about the
+/// state, the noise, and any misfit.
+struct Calibration : Model, CalibrationSummary {
+  Calibration() = default;
+  /// Of a model that `load` gave: the simulator alone, if it has a residual. Throws InputError for other
+  /// kinds.
+  explicit Calibration(const Model& model);
+
+  /// What its free runs miss of a log, for `identify`. The actions are the log's, and then the simulated
+  /// outputs.
+  [[nodiscard]] Log residual_log(const Log& log) const;
+  /// This, plus a model that was identified on such a log.
+  [[nodiscard]] Model with_residual(const StateSpaceModel& residual) const;
   /// Throws InputError for an unknown name.
   [[nodiscard]] const CalibratedParameter& parameter(std::string_view name) const;
 };
 
-/// The posterior of `parameters` under a prior that is uniform between their bounds, which must be finite.
+/// The posterior of `parameters` under a prior that is uniform between their bounds, which must be finite:
+/// a Laplace approximation by Gauss-Newton, corrected by importance sampling.
 /// The noise, its correlation and the initial states are found along with them. Throws InputError for bad
 /// arguments, and Error with the simulator's own message if it fails for every particle.
 [[nodiscard]] Calibration calibrate(const SimulatorSpec& simulator, const std::vector<Parameter>& parameters,
                                     const Log& log, const CalibrateOptions& options = {});
 
-/// Runs each episode from its actions alone, and gives rows × observations. The logged observations are read
-/// only in the first `warm_up` rows of each, to estimate its state. An episode whose run fails is NaN.
-[[nodiscard]] std::vector<double> simulate(const Calibration& calibration, const SimulatorSpec& simulator,
-                                           const Log& log, std::size_t warm_up, const Compute& compute = {});
+/// A calibration, with its residual if it has one. Its file holds all but the simulator. Throws InputError
+/// for a simulator that does not behave as the one that was calibrated.
+[[nodiscard]] Model load(const std::filesystem::path& path, const SimulatorSpec& simulator,
+                         const Compute& compute = {});
 
 /// What an experiment is expected to teach.
 struct InputRank {

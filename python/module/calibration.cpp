@@ -1,5 +1,6 @@
 // The core of `calibrate`. The package's Python code adapts simulators to it, and wraps what it finds.
 #include <credence/calibrate.hpp>
+#include <credence/identify.hpp>
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/tuple.h>
@@ -7,6 +8,10 @@
 #include <algorithm>
 #include <map>
 
+#include "host/base/file/model_bytes.hpp"
+#include "host/base/file/whole_file.hpp"
+#include "host/base/options/table.hpp"
+#include "host/model/simulator/hybrid.hpp"
 #include "host/use/report/calibration_page.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/data.hpp"
@@ -66,36 +71,76 @@ void simulate_alike(const Callback& batch, const std::vector<SimulatorRun*>& run
   }
 }
 
-/// The simulator is Python's, so the GIL is held throughout, and given up while that runs or waits.
+/// The simulator is Python's, so it takes the GIL, and gives it up while that runs or waits.
 void make_spec(SimulatorSpec* spec, const nb::callable& function, std::vector<SimulatorState> states,
-               std::optional<bool> restarts) {
+               std::optional<bool> restarts, std::string setup) {
   const auto simulate_batch = [batch = Callback(function)](std::span<SimulatorRun> runs) {
+    const WithGil gil;
     check_signals();
     std::map<std::size_t, std::vector<SimulatorRun*>> by_length;
     for (SimulatorRun& run : runs) by_length[run.rows()].push_back(&run);
     for (const auto& [rows, alike] : by_length) simulate_alike(batch, alike);
   };
-  new (spec)
-      SimulatorSpec{.simulate_batch = simulate_batch, .states = std::move(states), .restarts = restarts};
+  new (spec) SimulatorSpec{nullptr, simulate_batch, std::move(states), restarts, std::move(setup)};
 }
 
 Calibration calibrate_rows(const SimulatorSpec& spec, const std::vector<Parameter>& parameters,
                            nb::handle rows, const nb::kwargs& given) {
-  CalibrateOptions options{.angles = nb::cast<std::vector<std::string>>(rows.attr("angles")),
-                           .degrees = nb::cast<std::vector<std::string>>(rows.attr("degrees"))};
+  Log log = log_of_rows(rows);
+  if (!log.time.empty()) log.columns.time = "time";
+  CalibrateOptions options;
   bool shown = true;
   Keywords keywords(given);
-  keywords.take("dt", options.dt);
-  keywords.take("delay", options.max_delay);
-  keywords.take("segment", options.segment);
-  keywords.take("starts", options.starts);
-  keywords.take("draws", options.draws);
-  keywords.take("seed", options.seed);
+  keywords.take_table(options);
+  keywords.take("time", log.columns.time);
+  keywords.take("episode", log.columns.episode);
+  keywords.take("done", log.columns.done);
+  keywords.take("checkpoint", options.checkpoint);
+  keywords.take("checkpoint_every", options.checkpoint_every);
+  keywords.take("resume", options.resume);
   keywords.take("progress", shown);
   keywords.finish();
   console::ProgressLine line = make_progress_line(shown);
   options.progress = [&](std::string_view stage, double fraction) { line.update(stage, fraction); };
-  return calibrate(spec, parameters, log_of_rows(rows), options);
+  return calibrate(spec, parameters, log, options);
+}
+
+std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes bytes_of(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+std::tuple<Calibration, std::optional<StateSpaceModel>> load_parts(const SimulatorSpec& spec, const nb::bytes& file) {
+  const detail::Archive archive = detail::decode_archive(text_of(file));
+  return {Calibration(calibration::model_in(archive, spec, {})), calibration::residual_in(archive)};
+}
+
+/// The model keeps them before its own, for its file and its report.
+Calibration with_warnings_of_log(const Calibration& found, const std::vector<nb::dict>& earlier) {
+  const calibration::SimulatorModel& model = calibration::simulator_of(found);
+  calibration::Calibrated calibrated = model.calibrated();
+  std::vector<Warning>& all = calibrated.summary.warnings = {};
+  for (const nb::dict& each : earlier) {
+    all.push_back({nb::cast<std::string>(each["kind"]), nb::cast<std::optional<std::string>>(each["column"]).value_or(""), nb::cast<std::string>(each["message"])});
+  }
+  for (const Warning& own : found.warnings) {
+    if (std::ranges::count(all, own) == 0) all.push_back(own);
+  }
+  calibrated.summary.seconds = found.seconds;
+  return Calibration(Model(std::make_shared<calibration::SimulatorModel>(std::move(calibrated), model.simulator())));
+}
+
+/// As the observations, the actions, the clock and the episodes that `identify` takes.
+nb::tuple residual_arrays(const Calibration& found, nb::handle rows) {
+  const Log log = found.residual_log(log_of_rows(rows));
+  const auto table = [&](std::span<const Signal> signals) {
+    std::vector<double> values;
+    for (std::size_t row = 0; row < log.rows(); ++row) {
+      for (const Signal& signal : signals) values.push_back(signal[row]);
+    }
+    return to_numpy(std::move(values), {log.rows(), signals.size()});
+  };
+  Signal episodes;
+  for (const Log::Episode& episode : log.episodes) episodes.resize(episode.end, episode.begin);
+  return nb::make_tuple(table(log.obs), table(log.action), log.time.empty() ? nb::none() : table({&log.time, 1}), table({&episodes, 1}));
 }
 
 void bind_estimates(nb::module_& module) {
@@ -132,15 +177,11 @@ void bind_estimates(nb::module_& module) {
 }
 
 void bind_found(nb::module_& module) {
-  const auto report = [](const Calibration& self, nb::handle rows, const std::filesystem::path& title,
-                         const std::vector<std::filesystem::path>& data,
-                         const std::vector<std::string>& messages) {
-    std::vector<Warning> warnings;
-    for (const std::string& message : messages) warnings.push_back({.message = message});
-    const std::string page = report::render_page(self, log_of_rows(rows), {title, data, warnings});
-    return nb::bytes(page.data(), page.size());
+  const auto page = [](const Calibration& self, nb::handle rows, const std::filesystem::path& title,
+                       const std::vector<std::filesystem::path>& data) {
+    return bytes_of(report::render_page(self, log_of_rows(rows), {title, data, self.warnings}));
   };
-  nb::class_<Calibration>(module, "FoundCalibration")
+  nb::class_<Calibration, Model>(module, "FoundCalibration")
       .def_ro("parameters", &Calibration::parameters, nb::rv_policy::copy)
       .def_ro("combinations", &Calibration::combinations, nb::rv_policy::copy)
       .def_ro("noise", &Calibration::noise, nb::rv_policy::copy)
@@ -152,7 +193,10 @@ void bind_found(nb::module_& module) {
       .def_ro("rollouts", &Calibration::rollouts)
       .def_ro("failures", &Calibration::failures)
       .def_ro("seconds", &Calibration::seconds)
-      .def("report", report);
+      .def("page", page)
+      .def("with_warnings", with_warnings_of_log)
+      .def("residual_log", residual_arrays)
+      .def("with_residual", &Calibration::with_residual);
 }
 
 }  // namespace
@@ -166,17 +210,18 @@ void bind_calibration(nb::module_& module) {
            "high"_a = HUGE_VAL)
       .def_ro("measured_by", &SimulatorState::measured_by);
   nb::class_<SimulatorSpec>(module, "SimulatorSpec")
-      .def("__init__", make_spec, "batch"_a, "states"_a, "restarts"_a.none())
+      .def("__init__", make_spec, "batch"_a, "states"_a, "restarts"_a.none(), "setup"_a)
       .def("calibrate", calibrate_rows)
-      .def("simulate",
-           [](const SimulatorSpec& self, const Calibration& found, nb::handle rows, std::size_t warm_up) {
-             const Log log = log_of_rows(rows);
-             return to_numpy(simulate(found, self, log, warm_up), {log.rows(), log.obs.size()});
-           })
+      .def("load", load_parts)
       .def("rank_inputs", [](const SimulatorSpec& self, const Calibration& found,
                              const std::vector<std::vector<double>>& candidates) {
         return rank_inputs(found, self, candidates);
       });
+  module.def("bytes_of", [](const Model& model) { return bytes_of(detail::to_bytes(model)); });
+  module.def("read_file", [](const std::filesystem::path& path) { return bytes_of(detail::read_file(path)); });
+  module.def("calibration_settings", [](const nb::bytes& file) {
+    return calibration::settings_in(detail::decode_archive(text_of(file)));
+  });
   module.def("episodes_of", [](const Data& data) {
     std::vector<std::size_t> lengths;
     lengths.reserve(data.log.episodes.size());

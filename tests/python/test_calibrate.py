@@ -111,7 +111,7 @@ def test_a_learned_residual_makes_up_for_missing_friction():
         result = credence.calibrate(spring, BOUNDS, obs=y, action=u, batch=True, **QUICK)
     hybrid = result.learn_residual(states=2, hidden=4, seed=1, progress=False)
     physics, both = (
-        np.std((model.simulate(y_test[:50], u_test) - y_test)[50:]) for model in (result, hybrid)
+        np.std((model.simulate(y_test[:50], u_test).median - y_test)[50:]) for model in (result, hybrid)
     )
     assert not result.explained and both < 0.7 * physics
 

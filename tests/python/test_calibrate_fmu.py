@@ -181,3 +181,17 @@ def test_the_range_of_a_declared_type_holds(build):
         calibrated(path, log, {"damping": (0, 0.2)})
     with pytest.raises(credence.InputError, match="'force' has the range -10 to 10"):
         calibrated(path, log | {"force": 2 * log["force"]})
+
+
+def test_a_refined_fmu_is_resumed_loaded_stepped_and_linearised(build, tmp_path):
+    path, log, kept = build(EULER=1), exact_log(), tmp_path / "kept"
+    result = calibrated(path, log, checkpoint=kept)
+    assert calibrated(path, log, resume=kept).summary() | {"seconds": 0} == result.summary() | {"seconds": 0}
+    model = credence.load(kept, simulator=path)
+    state = model.state()
+    for row in range(40):
+        state.update(log["x"][row], log["force"][row])
+    assert state.copy().step(log["force"][40]) == pytest.approx(exact_log(noise=0)["x"][40], abs=0.006)
+    mass, stiffness, damping = model.values.values()
+    poles = np.exp(DT * np.roots([mass, damping, stiffness]))
+    np.testing.assert_allclose(np.poly(state.linearize([0.0]).A), np.poly(poles), atol=1e-3)

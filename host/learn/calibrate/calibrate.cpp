@@ -1,5 +1,4 @@
 #include <credence/calibrate.hpp>
-#include <credence/limits.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,13 +8,14 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/base/statistics.hpp"
+#include "host/base/options/table.hpp"
 #include "host/compute/cluster.hpp"
 #include "host/learn/calibrate/identifiability.hpp"
 #include "host/learn/calibrate/misfit.hpp"
 #include "host/learn/calibrate/sampling.hpp"
 #include "host/learn/calibrate/search.hpp"
-#include "host/learn/calibrate/solution.hpp"
+#include "host/learn/calibrate/prediction.hpp"
+#include "host/model/simulator/simulator_model.hpp"
 #include "host/learn/infer/space.hpp"
 #include "kernels/common/require.hpp"
 
@@ -23,7 +23,6 @@ namespace credence {
 namespace calibration {
 namespace {
 
-constexpr int kFewestDraws = 100, kMostDraws = 1'000'000;
 constexpr int kFinalSteps = 25;
 constexpr double kFinalTolerance = 0.05;  // in nats
 /// Each step of the parameters follows so many of expectation-maximisation for the noise. Those take mirrored
@@ -43,8 +42,7 @@ constexpr double kUsualSearchSteps = 40, kTrialsInAStep = 25;
 std::vector<Parameter> checked(std::vector<Parameter> parameters, const Log& log,
                                const CalibrateOptions& options) {
   using detail::require;
-  require(std::isfinite(options.max_delay) && options.max_delay >= 0,
-          "the longest delay is {}; it must be 0 or more", options.max_delay);
+  detail::check_options(options);
   require(options.max_delay == 0 || !log.action.empty(), "a delay was asked for, but the log has no actions");
   if (options.max_delay > 0) parameters.push_back(bounded("delay", 0, options.max_delay, 0));
   // A model's own value may lie outside the bounds, and is still what "before" means.
@@ -57,9 +55,6 @@ std::vector<Parameter> checked(std::vector<Parameter> parameters, const Log& log
     intervals.push_back(bounded(parameter.name, parameter.low, parameter.high));
   }
   detail::check_parameters(intervals);
-  detail::require_range("draws", options.draws, kFewestDraws, kMostDraws);
-  detail::require_range("starts", options.starts.value_or(1), 1, limits::kComponents);
-  require(options.segment.value_or(2) >= 2, "a segment needs at least 2 rows");
   return parameters;
 }
 
@@ -73,7 +68,7 @@ void fit_noise(Fit& fit, std::uint64_t seed) {
   }
 }
 
-void warn_of_misfit(const Fit& fit, const Misfit& misfit, Calibration& result) {
+void warn_of_misfit(const Fit& fit, const Misfit& misfit, CalibrationSummary& result) {
   const Vector rms = rms_of(fit.record(), fit.layout(), fit.misses());
   const Vector shares = rms.cwiseQuotient(fit.record().spread);
   result.explained = shares.maxCoeff() < kNegligibleMisfit;
@@ -91,7 +86,7 @@ void warn_of_misfit(const Fit& fit, const Misfit& misfit, Calibration& result) {
 /// Takes the fit to the mode under its final likelihood. Where the residuals are noise, that is their
 /// autoregression. Where they are not, whitening them would fit the wrong model's fastest wiggles at the cost
 /// of its simulation, so the errors themselves are fitted, and the blocks of the log set the width.
-void settle_likelihood(Fit& fit, std::uint64_t seed, Calibration& result) {
+void settle_likelihood(Fit& fit, std::uint64_t seed, CalibrationSummary& result) {
   const auto finish = [](Fit& some, const std::function<void()>& update_noise) {
     const bool settled = descend(some, kFinalSteps, kFinalTolerance, update_noise);
     some.settle_states();
@@ -119,7 +114,7 @@ Vector best_particle(Fit& fit, const Matrix& draws) {
   return excess <= mean.size() ? mean : fit.u();
 }
 
-void warn_of_rivals(const std::vector<Start>& starts, Calibration& result) {
+void warn_of_rivals(const std::vector<Start>& starts, CalibrationSummary& result) {
   const Start& best = starts.front();
   const Layout& layout = best.fit.layout();
   double samples = 0;
@@ -146,7 +141,7 @@ void warn_of_rivals(const std::vector<Start>& starts, Calibration& result) {
   }
 }
 
-void warn_of_doubts(const Fit& fit, bool exact, Calibration& result) {
+void warn_of_doubts(const Fit& fit, bool exact, CalibrationSummary& result) {
   const Rollouts& rollouts = fit.rollouts();
   if (fit.holds_hidden_states()) {
     result.warnings.push_back({"states", "",
@@ -169,7 +164,7 @@ void warn_of_doubts(const Fit& fit, bool exact, Calibration& result) {
   }
 }
 
-void describe_residuals(const Fit& fit, Calibration& result) {
+void describe_residuals(const Fit& fit, CalibrationSummary& result) {
   const Layout& layout = fit.layout();
   const Noise noise = autoregressive_noise(fit.record(), layout, fit.misses());
   for (Index j = 0; j < layout.outputs; ++j) {
@@ -200,54 +195,14 @@ std::vector<double> beside_log(const Fit& fit, const Vector& values) {
   return rows;
 }
 
-Solution solution_of(const Fit& fit, const Vector& u, CalibrateOptions options) {
-  const Record& record = fit.record();
-  const Layout& layout = fit.layout();
-  options.compute = {};
-  options.progress = nullptr;
-  std::vector<double> steps;
-  for (const Log::Episode& episode : record.episodes) {
-    for (std::size_t row = episode.begin + 1; row < episode.end; ++row)
-      steps.push_back(record.time[row] - record.time[row - 1]);
-  }
-  return {record.columns,
-          std::move(options),
-          fit.rollouts().parameters(),
-          u,
-          fit.precision(),
-          fit.noise(),
-          record.spread,
-          (!record.obs.array().isNaN()).cast<double>().rowwise().mean(),
-          fit.state(0).first,
-          detail::median(steps),
-          std::ranges::adjacent_find(layout.segments, {}, &Segment::episode) != layout.segments.end(),
-          fit.holds_hidden_states()};
-}
-
-}  // namespace
-}  // namespace calibration
-
-const CalibratedParameter& Calibration::parameter(std::string_view name) const {
-  const auto found = std::ranges::find(parameters, name, &CalibratedParameter::name);
-  detail::require(found != parameters.end(), "no parameter is named '{}'", name);
-  return *found;
-}
-
-Calibration calibrate(const SimulatorSpec& simulator, const std::vector<Parameter>& parameters,
-                      const Log& log, const CalibrateOptions& options) {
-  using namespace calibration;
-  const auto begun = std::chrono::steady_clock::now();
-  detail::require_agreement(options.compute.cluster, "seed", options.seed);
-  detail::require_agreement(options.compute.cluster, "number of rows", log.rows());
-  const Record record = make_record(log, options);
-  Rollouts rollouts(simulator, checked(parameters, log, options), log.columns, options);
+Calibrated solve(JournaledRollouts& rollouts, const SimulatorSpec& simulator, const Record& record, const CalibrateOptions& options) {
   const Index dim = rollouts.dim();
   const double step_cost = kTrialsInAStep + dim + rollouts.states().size();
 
   rollouts.begin_stage("search", 0, 0.55, kUsualSearchSteps * step_cost);
   std::vector<Start> starts = search(rollouts, record, simulator.restarts, options);
   Fit& fit = starts.front().fit;
-  Calibration result;
+  CalibrationSummary result;
   rollouts.begin_stage("noise", 0.5, 0.6, kFinalSteps * step_cost / 4);
   settle_likelihood(fit, options.seed, result);
   describe_residuals(fit, result);
@@ -268,9 +223,36 @@ Calibration calibrate(const SimulatorSpec& simulator, const std::vector<Paramete
   result.before = beside_log(fit, guesses);
   result.after = beside_log(fit, best);
   warn_of_doubts(fit, draws.exact, result);
-  result.solution = std::make_shared<Solution>(solution_of(fit, u, options));
   result.rollouts = rollouts.count();
   result.failures = rollouts.failures();
+  return calibrated_from(fit, u, std::move(result), simulator, options);
+}
+
+}  // namespace
+}  // namespace calibration
+
+Calibration calibrate(const SimulatorSpec& simulator, const std::vector<Parameter>& parameters,
+                      const Log& log, const CalibrateOptions& options) {
+  using namespace calibration;
+  const auto begun = std::chrono::steady_clock::now();
+  detail::require_agreement(options.compute.cluster, "seed", options.seed);
+  detail::require_agreement(options.compute.cluster, "number of rows", log.rows());
+  const Record record = make_record(log, options);
+  JournaledRollouts rollouts(simulator, checked(parameters, log, options), record, options);
+  Model model;
+  if (const std::optional<detail::Archive> finished = rollouts.open()) {
+    model = model_in(*finished, simulator, options.compute);
+  } else {
+    try {
+      model = Model(std::make_shared<SimulatorModel>(solve(rollouts, simulator, record, options), simulator));
+    } catch (...) {
+      rollouts.save();
+      throw;
+    }
+    rollouts.save(detail::dynamics_of(model).archive());
+  }
+  Calibration result(model);
+  if (rollouts.trouble()) result.warnings.push_back(*rollouts.trouble());
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begun).count();
   return result;
 }

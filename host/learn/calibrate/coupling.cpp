@@ -13,20 +13,6 @@ constexpr Index kSamplesForATerm = 10;
 /// Smooth residuals are nearly collinear. This share of the largest eigenvalue is lost in rounding.
 constexpr double kRounding = 1e-14;
 
-/// Calls `visit(term, cell)` for each earlier sample that `lags` asks for. false: there are too few.
-bool visit_past(const Layout& layout, const std::vector<int>& lags, Index cell, const auto& visit) {
-  Index term = 0;
-  for (Index i = 0; i < layout.outputs; ++i) {
-    Index earlier = cell - cell % layout.outputs + i;
-    for (int lag = 0; lag < lags[i]; ++lag) {
-      earlier = layout.previous[earlier];
-      if (earlier < 0) return false;
-      visit(term++, earlier);
-    }
-  }
-  return true;
-}
-
 std::vector<int> lags_with(const Layout& layout, Index output, int own, int others) {
   std::vector<int> lags(layout.outputs, others);
   lags[output] = own;
@@ -82,12 +68,6 @@ Coupling regress(const Matrix& moments, const std::vector<int>& all, const std::
 }
 
 }  // namespace
-
-std::optional<double> Coupling::innovation(const Layout& layout, const double* residuals, Index cell) const {
-  double value = residuals[cell];
-  const auto subtract = [&](Index term, Index earlier) { value -= coefficients[term] * residuals[earlier]; };
-  return visit_past(layout, lags, cell, subtract) ? std::optional(value / sd) : std::nullopt;
-}
 
 std::optional<Coupling> find_coupling(const Layout& layout, const Matrix& residuals, Index output, int order,
                                       double penalty, double least_sd) {

@@ -1,7 +1,6 @@
 #include "host/learn/calibrate/fit.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -10,26 +9,12 @@ namespace credence::calibration {
 
 namespace {
 
-/// The length of a probe in posterior standard deviations: long enough for a simulator in single precision
-/// or with an adaptive step.
-constexpr double kProbe = 0.5;
 /// In prior standard deviations: a longer probe along a ridge would measure its bend.
 constexpr double kLongestProbe = 0.02;
-/// The same for a state, in its spreads: before anything is known, and the limits.
-constexpr double kFirstStateProbe = 1e-4, kShortestStateProbe = 1e-8, kLongestStateProbe = 1e-3;
-/// Each segment takes the best of these steps of its state. A damping is a share of the curvature's diagonal.
-struct StateStep {
-  double length, damping;
-};
-constexpr std::array<StateStep, 3> kStateSteps{{{1, 0}, {0.3, 0}, {1, 1}}};
-/// The share of its spread that is left to a state that is held.
-constexpr double kHeldSpread = 1e-9;
 /// A probe is lost in a simulator's roughness if the even part of its response is this share of the odd part.
 /// It is then lengthened by a factor up to a limit, at most so many times.
 constexpr double kRoughShare = 0.3, kRoughLengthening = 6, kLongestRoughProbe = 0.2;
 constexpr int kMostLengthenings = 12;
-/// In nats a segment: below it, the states are left to the linear model.
-constexpr double kNegligibleStateGain = 0.01;
 
 Matrix particles_in(std::span<const double> values, Index dim) {
   return Eigen::Map<const Matrix>(values.data(), dim, std::ssize(values) / dim);
@@ -37,189 +22,39 @@ Matrix particles_in(std::span<const double> values, Index dim) {
 
 }  // namespace
 
-Fit::Fit(Rollouts& rollouts, const Record& record, Layout layout, const Vector& u)
-    : rollouts_(&rollouts), record_(&record), optimizer_({u.begin(), u.end()}), u_(u) {
-  recut(std::move(layout));
+Fit::Fit(JournaledRollouts& rollouts, const Record& record, Layout layout, const Vector& u)
+    : StateFit(rollouts, record, std::move(layout), u), optimizer_({u.begin(), u.end()}) {
+  forget_responses();
 }
 
-void Fit::recut(Layout layout) {
-  const Layout old = std::exchange(layout_, std::move(layout));
-  const Vector old_starts = old.size() > 0 ? Vector(starts(offsets_)) : Vector();
-  prior_ = state_prior(*record_, layout_, rollouts_->states(), rollouts_->delayed());
-  for (std::size_t i = 0; i < rollouts_->states().size(); ++i) {
-    if (held_ && is_hidden(rollouts_->states()[i])) prior_.spread[i] *= kHeldSpread;
-  }
-  const Index n = states();
-  offsets_ = Vector::Zero(n * layout_.size());
-  for (Index s = 0; s < layout_.size(); ++s) {
-    const auto same = std::ranges::lower_bound(old.segments, layout_.segments[s].begin, {}, &Segment::begin);
-    if (same == old.segments.end() || same->begin != layout_.segments[s].begin) continue;
-    offsets_.segment(s * n, n) =
-        (old_starts.segment((same - old.segments.begin()) * n, n) - prior_.guess.col(s))
-            .cwiseQuotient(prior_.spread);
-  }
-  state_probes_ = Vector::Constant(offsets_.size(), kFirstStateProbe);
-  state_response_ = Matrix::Zero(layout_.cells(), n);
+void Fit::forget_responses() {
   response_ = Matrix::Zero(layout_.cells(), u_.size());
   drift_ = Matrix::Zero(offsets_.size(), u_.size());
 }
 
-void Fit::hold_hidden_states(bool held) {
-  held_ = held;
-  recut(layout_);
+void Fit::recut(Layout layout) {
+  StateFit::recut(std::move(layout));
+  forget_responses();
 }
 
 bool Fit::start() {
-  simulated_ = run(u_, offsets_).simulated;
-  misses_ = differences(simulated_, layout_.logged);
-  if (!std::isfinite(misses_.squaredNorm())) return false;
+  if (!StateFit::start()) return false;
   use_tempered_noise();
   return true;
 }
 
-Matrix Fit::within_bounds(Matrix offsets) const {
-  for (Index row = 0; row < offsets.rows(); ++row) {
-    const Index i = row % states();
-    const auto offset_of = [&](double value) { return (value - prior_.guess(row)) / prior_.spread[i]; };
-    offsets.row(row) =
-        offsets.row(row).cwiseMax(offset_of(prior_.low[i])).cwiseMin(offset_of(prior_.high[i]));
-  }
-  return offsets;
-}
-
-Matrix Fit::starts(const Matrix& offsets) const {
-  Matrix values(offsets.rows(), offsets.cols());
-  for (Index row = 0; row < offsets.rows(); ++row) {
-    const Index i = row % states();
-    values.row(row) = (prior_.guess(row) + prior_.spread[i] * offsets.row(row).array())
-                          .max(prior_.low[i])
-                          .min(prior_.high[i]);
-  }
-  return values;
-}
-
-Fit::Batch Fit::run(const Matrix& u, const Matrix& offsets) const {
-  return {u, within_bounds(offsets),
-          rollouts_->simulate(*record_, layout_, rollouts_->values(u), starts(offsets))};
+void Fit::refresh() {
+  StateFit::refresh();
+  jacobian_ = project(response_, drift_);
 }
 
 Fit::Batch Fit::run_shifted(const Matrix& u, const Matrix& shifts) const {
   return run(u, multiply(jacobian_.bottomRows(offsets_.size()), shifts).colwise() + offsets_);
 }
 
-Vector Fit::simulate(const Vector& values) const {
-  return rollouts_->simulate(*record_, layout_, values, starts(offsets_));
-}
-
-Matrix Fit::differences(Matrix simulated, const Vector& from) const {
-  for (Index k = 0; k < simulated.cols(); ++k) {
-    for (Index row = 0; row < layout_.cells(); row += layout_.outputs) {
-      for (Index j = 0; j < layout_.outputs; ++j) {
-        double& value = simulated(row + j, k);
-        if (std::isnan(value)) continue;
-        value = std::isnan(layout_.logged[row + j]) ? 0 : record_->difference(j, value, from[row + j]);
-      }
-    }
-  }
-  return simulated;
-}
-
-Matrix Fit::project(Matrix misses, const Matrix& offsets) const {
-  noise_.whiten(layout_, misses);
-  const Index n = states();
-  Matrix projected(misses.rows() + offsets.rows(), misses.cols());
-  projected.topRows(misses.rows()) = misses;
-  projected.bottomRows(offsets.rows()) = offsets;
-  for (Index s = 0; s < layout_.size() && n > 0; ++s) {
-    const Matrix response = layout_.of(white_state_response_, s);
-    const Matrix gradient =
-        multiply(response.transpose(), layout_.of(misses, s)) + offsets.middleRows(s * n, n);
-    const Matrix move = multiply(state_roots_[s], multiply(state_roots_[s], gradient));
-    layout_.of(projected, s) -= multiply(response, move);
-    projected.middleRows(misses.rows() + s * n, n) -= move;
-  }
-  return projected;
-}
-
-void Fit::set_noise(Noise noise) {
-  noise_ = std::move(noise);
-  refresh();
-}
-
 void Fit::widen(double factor) {
   noise_.widening *= factor;
   refresh();
-}
-
-void Fit::refresh() {
-  white_state_response_ = state_response_;
-  noise_.whiten(layout_, white_state_response_);
-  state_roots_.resize(layout_.size());
-  for (Index s = 0; s < layout_.size() && states() > 0; ++s) {
-    const Matrix curvature = detail::gram_of(layout_.of(white_state_response_, s));
-    state_roots_[s] = detail::power_of(curvature + Matrix::Identity(states(), states()), -0.5, 1);
-  }
-  jacobian_ = project(response_, drift_);
-}
-
-void Fit::probe_states() {
-  const Index n = states();
-  if (n == 0) return;
-  Matrix offsets = offsets_.replicate(1, n);
-  // A state at its high bound is probed downwards.
-  const Vector room = within_bounds(offsets_ + state_probes_) - offsets_;
-  const Vector probes = (room.array() < state_probes_.array() / 2).select(-state_probes_, state_probes_);
-  for (Index row = 0; row < offsets.rows(); ++row) offsets(row, row % n) += probes[row];
-  const Matrix responses = differences(run(u_.replicate(1, n), offsets).simulated, simulated_);
-  for (Index s = 0; s < layout_.size(); ++s) {
-    for (Index i = 0; i < n; ++i) {
-      const Vector response = layout_.of(responses, s).col(i) / probes[s * n + i];
-      // A probe that fails leaves the last response in place.
-      if (std::isfinite(response.squaredNorm())) layout_.of(state_response_, s).col(i) = response;
-    }
-  }
-  refresh();
-  for (Index row = 0; row < offsets.rows(); ++row) {
-    const double norm = layout_.of(white_state_response_, row / n).col(row % n).norm();
-    state_probes_[row] = std::clamp(kProbe / norm, kShortestStateProbe, kLongestStateProbe);
-  }
-}
-
-void Fit::settle_states() {
-  probe_states();
-  const Index n = states();
-  if (n == 0) return;
-  Matrix white = misses_, offsets = offsets_.replicate(1, kStateSteps.size());
-  noise_.whiten(layout_, white);
-  double gain = 0;
-  for (Index s = 0; s < layout_.size(); ++s) {
-    const Matrix response = layout_.of(white_state_response_, s);
-    const Vector gradient = multiply(response.transpose(), layout_.of(white, s)) + offsets_.segment(s * n, n);
-    gain += multiply(state_roots_[s], gradient).squaredNorm() / 2;
-    for (Index k = 0; k < offsets.cols(); ++k) {
-      Matrix curvature = detail::gram_of(response) + Matrix::Identity(n, n);
-      curvature.diagonal() *= 1 + kStateSteps[k].damping;
-      offsets.col(k).segment(s * n, n) -=
-          kStateSteps[k].length * multiply(detail::power_of(curvature, -1, 1), gradient);
-    }
-  }
-  if (gain < kNegligibleStateGain * layout_.size()) return;
-
-  const Batch trials = run(u_.replicate(1, offsets.cols()), offsets);
-  Matrix trial_white = differences(trials.simulated, layout_.logged);
-  noise_.whiten(layout_, trial_white);
-  for (Index s = 0; s < layout_.size(); ++s) {
-    double least = layout_.of(white, s).squaredNorm() + offsets_.segment(s * n, n).squaredNorm();
-    for (Index k = 0; k < offsets.cols(); ++k) {
-      const Vector offset = trials.offsets.col(k).segment(s * n, n);
-      const double loss = layout_.of(trial_white, s).col(k).squaredNorm() + offset.squaredNorm();
-      if (!(loss < least)) continue;
-      least = loss;
-      offsets_.segment(s * n, n) = offset;
-      layout_.of(simulated_, s) = layout_.of(trials.simulated, s).col(k);
-    }
-  }
-  misses_ = differences(simulated_, layout_.logged);
 }
 
 Fit::Responses Fit::respond(const Matrix& probes) const {

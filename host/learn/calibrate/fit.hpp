@@ -2,41 +2,32 @@
 
 #include <vector>
 
+#include "host/learn/calibrate/checkpoint.hpp"
 #include "host/learn/calibrate/noise.hpp"
-#include "host/learn/calibrate/rollouts.hpp"
+#include "host/model/simulator/state_fit.hpp"
 #include "host/learn/identify/gauss_newton.hpp"
 
 namespace credence::calibration {
 
 /// The parameters, and the state at the start of each segment, on their way to the mode.
 ///
-/// Segments are independent given the parameters, so one roll-out probes a state of them all. The states are
-/// then integrated out of the linearised problem (variable projection), and what Gauss-Newton and the
+/// The states are integrated out of the linearised problem (variable projection), and what Gauss-Newton and the
 /// samplers see is a function of the parameters alone. Its residuals are the whitened ones of every cell,
 /// and then each state's distance from its guess.
-class Fit final : public detail::Residuals {
+class Fit final : public StateFit, public detail::Residuals {
  public:
   /// Keeps references to `rollouts` and `record`, and simulates nothing yet.
-  Fit(Rollouts& rollouts, const Record& record, Layout layout, const Vector& u);
+  Fit(JournaledRollouts& rollouts, const Record& record, Layout layout, const Vector& u);
 
-  /// Goes on with other segments. Those that begin where an old one did keep its state.
-  void recut(Layout layout);
-  /// Keeps the states that the log tells nothing of at their guesses, or lets them go. It needs a `start`.
-  void hold_hidden_states(bool held);
-  [[nodiscard]] bool holds_hidden_states() const { return held_; }
-  /// Simulates the current point, as each new layout needs. false: that failed.
-  [[nodiscard]] bool start();
+  void recut(Layout layout) override;
+  /// It also sets a first, tempered noise.
+  [[nodiscard]] bool start() override;
 
-  /// Measures the responses to the states.
-  void probe_states();
-  /// Probes, and moves each segment's state by a damped Gauss-Newton step.
-  void settle_states();
   /// One Levenberg-Marquardt step of the parameters, after `probe_states`. Returns its gain in nats.
   double step();
   /// Measures the Jacobian by central differences along the axes of a posterior with this precision.
   void linearise(const Matrix& precision);
 
-  void set_noise(Noise noise);
   /// Multiplies every observation's variance.
   void widen(double factor);
   void use_tempered_noise() { set_noise(tempered_noise(*record_, layout_, misses_)); }
@@ -46,8 +37,6 @@ class Fit final : public detail::Residuals {
   /// mode.
   [[nodiscard]] Matrix residuals(const Matrix& u, const Matrix& shifts);
   [[nodiscard]] Matrix residuals(const Matrix& u) { return residuals(u, u.colwise() - u_); }
-  /// Cells × 1, for parameters that need not be within their bounds, from the current states.
-  [[nodiscard]] Vector simulate(const Vector& values) const;
 
   /// The `relative_error` of each column of `u` from the current states, or infinity. It needs no `start`.
   [[nodiscard]] std::vector<double> errors(const Matrix& u) const;
@@ -75,37 +64,35 @@ class Fit final : public detail::Residuals {
   /// One segment's state, and its standard deviation.
   [[nodiscard]] std::pair<Vector, Vector> state(Index segment) const;
 
-  [[nodiscard]] Rollouts& rollouts() const { return *rollouts_; }
-  [[nodiscard]] const Record& record() const { return *record_; }
-  [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] const Noise& noise() const { return noise_; }
-  [[nodiscard]] const Vector& u() const { return u_; }
-  [[nodiscard]] const Vector& simulated() const { return simulated_; }
-  /// Simulated less logged, by cell, and 0 where nothing was logged.
-  [[nodiscard]] const Vector& misses() const { return misses_; }
+  [[nodiscard]] JournaledRollouts& rollouts() const { return static_cast<JournaledRollouts&>(*rollouts_); }
   [[nodiscard]] Vector residual() const { return project(misses_, offsets_); }
   [[nodiscard]] const Matrix& jacobian() const { return jacobian_; }
+
+  /// What steps have changed, for a checkpoint. Once it has been read, `refresh` derives the rest.
+  void fields(const auto& field) {
+    optimizer_.fields(field);
+    field("u", u_);
+    field("noise", noise_);
+    field("offsets", offsets_);
+    field("state_probes", state_probes_);
+    field("shortest_probe", shortest_probe_);
+    field("simulated", simulated_);
+    field("misses", misses_);
+    field("state_response", state_response_);
+    field("response", response_);
+    field("drift", drift_);
+  }
+  void refresh() override;
 
   std::vector<double> squares(std::span<const double> particles) override;
   std::vector<double> gram(std::span<const double> particles) override;
 
  private:
-  /// Particles that have been simulated.
-  struct Batch {
-    Matrix u, offsets, simulated;
-  };
-
   struct Responses {
     Matrix misses, offsets;
   };
 
-  [[nodiscard]] Index states() const { return prior_.spread.size(); }
-  [[nodiscard]] Matrix within_bounds(Matrix offsets) const;
-  [[nodiscard]] Matrix starts(const Matrix& offsets) const;
-  [[nodiscard]] Batch run(const Matrix& u, const Matrix& offsets) const;
   [[nodiscard]] Batch run_shifted(const Matrix& u, const Matrix& shifts) const;
-  [[nodiscard]] Matrix differences(Matrix simulated, const Vector& from) const;
-  [[nodiscard]] Matrix project(Matrix misses, const Matrix& offsets) const;
   /// The responses of the misses and of the states to each probe, by a difference to one side.
   [[nodiscard]] Responses respond(const Matrix& probes) const;
   /// Whether the responses to opposite probes are far from opposite, by column.
@@ -117,23 +104,10 @@ class Fit final : public detail::Residuals {
   void measure_along(const Matrix& axes, Vector lengths);
   /// true: the Jacobian must be measured again.
   [[nodiscard]] bool drop_unstable_drift(const Matrix& probes);
-  void refresh();
+  void forget_responses();
 
-  Rollouts* rollouts_;
-  const Record* record_;
-  Layout layout_;
-  StatePrior prior_;
-  bool held_ = false;
   double shortest_probe_ = 0;  ///< that rose above the simulator's roughness in the last step
-  Noise noise_;
   detail::GaussNewton optimizer_;
-  Vector u_;
-  Vector offsets_;       ///< each state's distance from its guess, in its spreads, segment by segment
-  Vector state_probes_;  ///< the length of the next probe of each
-  Vector simulated_, misses_;
-  Matrix state_response_;            ///< cells × states: the misses by their own segment's offsets
-  Matrix white_state_response_;      ///< the same, whitened
-  std::vector<Matrix> state_roots_;  ///< by segment: the symmetric root of its offsets' covariance, given u
   Matrix response_, drift_;          ///< the misses and the offsets by u, along the probes that were taken
   Matrix jacobian_;                  ///< the residuals by u. Its last rows are how the best offsets follow u
   Batch trials_;

@@ -125,7 +125,7 @@ std::optional<Formula> formula_of(const std::vector<Term>& terms, double sd_at_m
 /// Warns of each, and gives the parameters that they hold. `covariance` is in the priors' standard
 /// deviations.
 std::vector<std::string> find_combinations(const Matrix& covariance, const Vector& mode,
-                                           Calibration& calibration) {
+                                           CalibrationSummary& calibration) {
   std::vector<Index> open, determined;
   for (Index i = 0; i < mode.size(); ++i) {
     if (!calibration.parameters[i].identified) open.push_back(i);
@@ -162,7 +162,7 @@ std::vector<std::string> find_combinations(const Matrix& covariance, const Vecto
   return named;
 }
 
-void warn_of_others(const std::vector<std::string>& named, Calibration& calibration) {
+void warn_of_others(const std::vector<std::string>& named, CalibrationSummary& calibration) {
   for (const CalibratedParameter& parameter : calibration.parameters) {
     if (parameter.identified || std::ranges::count(named, parameter.name) > 0) continue;
     calibration.warnings.push_back(
@@ -183,7 +183,7 @@ Estimate summarise(std::string name, const Vector& draws) {
           std::move(values)};
 }
 
-void judge_parameters(const Fit& fit, Calibration& calibration) {
+void judge_parameters(const Fit& fit, CalibrationSummary& calibration) {
   // Bounds that cut a ridge short make it look narrow, so each prior is taken as a Gaussian of its variance.
   const Index dim = fit.u().size();
   const Matrix jacobian =

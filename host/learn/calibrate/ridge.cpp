@@ -107,8 +107,16 @@ class Ridge {
 
   /// The map and the log posterior at each column of `u`, from the states that belong to `near`.
   std::pair<Matrix, Vector> evaluate(const Matrix& u, const Matrix& near) {
-    const Matrix residuals = fit_.residuals(u, multiply(axes_, near.colwise() - known_[0].epsilon));
-    return {map(u, residuals), -(residuals.colwise().squaredNorm() + u.colwise().squaredNorm()) / 2};
+    std::pair<Matrix, Vector> found;
+    const auto both = [&](const auto& field) {
+      field("map", found.first);
+      field("log_posterior", found.second);
+    };
+    fit_.rollouts().remember(u, both, [&] {
+      const Matrix residuals = fit_.residuals(u, multiply(axes_, near.colwise() - known_[0].epsilon));
+      found = {map(u, residuals), -(residuals.colwise().squaredNorm() + u.colwise().squaredNorm()) / 2};
+    });
+    return found;
   }
 
   void solve_batch() {

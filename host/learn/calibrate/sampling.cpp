@@ -41,7 +41,9 @@ detail::Density density_of(Fit& fit) {
     const Eigen::Map<const Matrix> all(query.request.theta.data(), fit.u().size(), count);
     for (Index first = 0; first < count; first += fit.batch_size()) {
       const Matrix u = all.middleCols(first, std::min(fit.batch_size(), count - first));
-      const Vector squares = fit.residuals(u).colwise().squaredNorm() + u.colwise().squaredNorm();
+      Vector squares;
+      fit.rollouts().remember(u, [&](const auto& field) { field("squares", squares); },
+                              [&] { squares = fit.residuals(u).colwise().squaredNorm() + u.colwise().squaredNorm(); });
       for (Index k = 0; k < u.cols(); ++k) log_densities[first + k] = (at_mode - squares[k]) / 2;
     }
   }};

@@ -75,7 +75,7 @@ bool is_lost(const Fit& fit) {
 
 class Search {
  public:
-  Search(Rollouts& rollouts, const Record& record, const CalibrateOptions& options)
+  Search(JournaledRollouts& rollouts, const Record& record, const CalibrateOptions& options)
       : rollouts_(rollouts),
         record_(record),
         options_(options),
@@ -308,7 +308,7 @@ class Search {
     starts_.insert(is_best ? starts_.begin() : starts_.end(), std::move(start));
   }
 
-  Rollouts& rollouts_;
+  JournaledRollouts& rollouts_;
   const Record& record_;
   const CalibrateOptions& options_;
   detail::Random random_;
@@ -323,17 +323,29 @@ class Search {
 }  // namespace
 
 bool descend(Fit& fit, int steps, double tolerance, const std::function<void()>& update_noise) {
-  for (int step = 0, stalls = 0; step < steps; ++step) {
+  int step = 0, stalls = 0;
+  bool settled = false;
+  const auto progress = [&](const auto& field) {
+    field("step", step);
+    field("stalls", stalls);
+    field("settled", settled);
+    fit.fields(field);
+  };
+  const std::string key = fit.rollouts().key_of(fit.simulated());
+  if (fit.rollouts().recall(key, progress)) fit.refresh();
+  while (!settled && step < steps) {
     fit.settle_states();
     update_noise();
     const double gain = fit.step();
     stalls = gain < kStalledGain ? stalls + 1 : 0;
-    if (stalls == kMostStalls || std::max(gain / 4, fit.remaining_gain()) < tolerance) return true;
+    settled = stalls == kMostStalls || std::max(gain / 4, fit.remaining_gain()) < tolerance;
+    ++step;
+    fit.rollouts().keep(key, progress);
   }
-  return false;
+  return settled;
 }
 
-std::vector<Start> search(Rollouts& rollouts, const Record& record, std::optional<bool> restarts,
+std::vector<Start> search(JournaledRollouts& rollouts, const Record& record, std::optional<bool> restarts,
                           const CalibrateOptions& options) {
   return Search(rollouts, record, options).run(restarts);
 }

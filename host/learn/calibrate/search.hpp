@@ -25,7 +25,7 @@ bool descend(Fit& fit, int steps, double tolerance, const std::function<void()>&
 
 /// Descends from the best of many draws of the prior, on ever longer runs. The best start is the first.
 /// Throws Error with the simulator's message if it fails everywhere.
-std::vector<Start> search(Rollouts& rollouts, const Record& record, std::optional<bool> restarts,
+std::vector<Start> search(JournaledRollouts& rollouts, const Record& record, std::optional<bool> restarts,
                           const CalibrateOptions& options);
 
 }  // namespace credence::calibration

@@ -44,6 +44,15 @@ class GaussNewton {
   /// squared responses to them, over the square of `probe`, is its variance under q.
   [[nodiscard]] std::vector<double> particles() const;
 
+  /// All that it remembers, for a checkpoint: see host/base/options/json.hpp.
+  void fields(const auto& field) {
+    field("theta", theta_);
+    field("factor", factor_);
+    field("last_step", last_step_);
+    field("steps", steps_);
+    field("damping", damping_);
+  }
+
  private:
   struct Quadratic;
 

@@ -1,23 +1,27 @@
 """`credence.calibrate`."""
 
+import json
 import math
-import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from credence import _core
 from credence._calibrate.adapter import Adapter, Bounds, FunctionAdapter
 from credence._calibrate.fmu import FmuAdapter
-from credence._calibrate.logs import Reader, Rows
+from credence._calibrate.logs import Reader, Rows, as_list
 from credence._calibrate.mjcf import MujocoAdapter
 from credence._calibrate.result import Calibration
-from credence._calibrate.runners import InProcess, Processes, Runner, Vectorised
+from credence._calibrate.runners import Runner
+from credence._calibrate.simulator import Simulator, Source, kind_of, open_model, setup_in
 from credence._core import Error, InputError
+
+if TYPE_CHECKING:
+    from credence._options import CalibrateOptions
 
 
 def checked_bounds(what: str, given: Bounds) -> dict[str, list[float]]:
@@ -38,18 +42,6 @@ def checked_bounds(what: str, given: Bounds) -> dict[str, list[float]]:
     return bounds
 
 
-def open_model(path: Path, step: float | None, states: Bounds) -> MujocoAdapter | FmuAdapter:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file")
-    if path.suffix.lower() == ".fmu":
-        return FmuAdapter(path, step, states)
-    if path.suffix.lower() not in (".xml", ".mjcf"):
-        raise InputError(f"{path}: a simulator must be an FMU (.fmu) or a MuJoCo model (.xml)")
-    if states or step is not None:
-        raise InputError("a MuJoCo model has its own states and its own step, so neither can be stated")
-    return MujocoAdapter(path)
-
-
 def named_in_order(rows: Rows, model: MujocoAdapter | FmuAdapter) -> Rows:
     """Arrays have no names, so they must hold all of a model's outputs and inputs."""
     for key, table, names in (("obs", rows.obs, model.outputs), ("action", rows.action, model.inputs)):
@@ -59,17 +51,6 @@ def named_in_order(rows: Rows, model: MujocoAdapter | FmuAdapter) -> Rows:
                 "To use only some, give data with named columns"
             )
     return replace(rows, obs_names={n: n for n in model.outputs}, action_names={n: n for n in model.inputs})
-
-
-def runner_for(
-    adapter: Adapter, width: int, batch: bool, threads: int | None, timeout: float | None
-) -> Runner:
-    """A function stays in this process unless threads are asked for, since it may not survive a fork."""
-    if batch:
-        return Vectorised(adapter, width, timeout)
-    if isinstance(adapter, FunctionAdapter) and threads in (None, 1):
-        return InProcess(adapter, width, timeout)
-    return Processes(adapter, width, timeout, threads or len(os.sched_getaffinity(0)))
 
 
 @contextmanager
@@ -93,7 +74,7 @@ def own_error_if_all_fail(runner: Runner) -> Iterator[None]:
 
 
 def calibrate(
-    simulator: Callable[..., Any] | str | PathLike[str],
+    simulator: Source,
     parameters: Bounds,
     data: Any = None,
     *,
@@ -101,24 +82,19 @@ def calibrate(
     action: Any = None,
     time: Any = None,
     episode: Any = None,
-    dt: float | None = None,
     states: Bounds | None = None,
-    delay: float | None = None,
     batch: bool = False,
-    segment: int | None = None,
-    starts: int | None = None,
-    draws: int | None = None,
     step: float | None = None,
     timeout: float | None = None,
-    angles: Sequence[str] | None = None,
-    degrees: Sequence[str] | None = None,
-    quaternion: Sequence[str] | None = None,
     done: str | None = None,
     keep: Sequence[Literal["held", "outlier", "clock"]] | None = None,
-    seed: int = 0,
     threads: int | None = None,
     backend: Literal["auto", "cpu"] = "auto",
     progress: bool = True,
+    checkpoint: str | PathLike[str] | None = None,
+    checkpoint_every: float | None = None,
+    resume: str | PathLike[str] | None = None,
+    **options: "Unpack[CalibrateOptions]",
 ) -> Calibration:
     """The posterior of a simulator's parameters, given a log. docs/calibrate.md describes each option.
 
@@ -127,14 +103,16 @@ def calibrate(
     `action` as arrays, or `data` (what `read` reads, or its result) with the names of its columns.
     """
     bounds, hidden = checked_bounds("parameters", parameters), checked_bounds("states", states or {})
-    for key, value in (("dt", dt), ("step", step), ("timeout", timeout)):
+    dt, times = options.get("dt"), {"step": step, "timeout": timeout, "checkpoint_every": checkpoint_every}
+    for key, value in {"dt": dt, **times}.items():
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{key} is {value}; it must be positive and finite")
     if threads is not None and threads < 0:
         raise InputError(f"threads is {threads}; it must be 0, for every core, or more")
     if backend not in ("auto", "cpu"):
         raise InputError(f"backend is {backend!r}, but a simulator runs on the CPU")
-    naming = Reader(obs, action, time, episode, done, keep, angles, degrees, quaternion)
+    rotations = [options.get("angles"), options.get("degrees"), options.get("quaternion")]
+    naming = Reader(obs, action, time, episode, done, keep, *rotations)
     adapter: Adapter
     if callable(simulator):
         if step is not None:
@@ -158,19 +136,34 @@ def calibrate(
         _core.bounded(name, low, high, guess[0] if guess else adapter.own_value(name))
         for name, (low, high, *guess) in allowed.items()
     ]
-    options = {"dt": dt, "delay": delay, "segment": segment, "starts": starts, "draws": draws}
+    setup: dict[str, Any] = {"kind": kind_of(simulator), "parameters": list(bounds), "states": hidden}
+    setup |= {"obs": rows.obs_names, "action": rows.action_names, "flat_actions": rows.flat_actions}
+    setup |= {"angles": rows.angles, "degrees": rows.degrees, "batch": bool(batch), "step": step}
+    if resume and not callable(simulator):  # the adapter may have revised its choices since
+        saved = setup_in(_core.read_file(Path(resume)))
+        same = json.dumps(setup | {"chosen": saved.get("chosen")}) == json.dumps(saved)
+        if same and json.dumps(saved["chosen"]) != json.dumps(adapter.chosen()):
+            model.match(list(bounds), rows, saved["chosen"])
+    columns = {key: getattr(reader, key) for key in ("time", "episode", "done")} if reader else {}
+    keywords = {**options, "angles": rows.angles, "degrees": rows.degrees, "progress": progress}
+    keywords |= {
+        "quaternion": as_list(naming.quaternion),
+        "checkpoint": checkpoint,
+        "checkpoint_every": checkpoint_every,
+    }
     while True:
-        runner = runner_for(adapter, rows.obs.shape[1], batch, threads, timeout)
-        spec = _core.SimulatorSpec(runner, adapter.states, adapter.restarts)
-        with closing(runner), own_error_if_all_fail(runner):
-            found = spec.calibrate(unknowns, rows, seed=seed, progress=progress, **options)
+        joined = Simulator(simulator, adapter, setup | {"chosen": adapter.chosen()}, threads, timeout)
+        with closing(joined.runner), own_error_if_all_fail(joined.runner):
+            found = joined.spec.calibrate(unknowns, rows, **columns, resume=resume, **keywords)
         if not adapter.revise(found):
             break
-    rows = replace(rows, warnings=[*rows.warnings, *adapter.warnings])
-    for warning in [*adapter.warnings, *found.warnings]:
-        warnings.warn(warning["message"], RuntimeWarning, stacklevel=2)
+        resume = None
+    joined.runner.first_error = None
+    found = found.with_warnings([*rows.warnings, *adapter.warnings])
+    for warning in found.warnings:
+        if warning not in rows.warnings:  # which the reader has issued
+            warnings.warn(warning["message"], RuntimeWarning, stacklevel=2)
     sources = data if isinstance(data, list | tuple) else [data]
-    logs = [Path(each) for each in sources if isinstance(each, str | PathLike)]
     return Calibration(
-        found, spec, runner, rows, reader, None if callable(simulator) else Path(simulator), logs
+        found, joined, rows, [Path(each) for each in sources if isinstance(each, str | PathLike)]
     )

@@ -6,16 +6,26 @@ import re
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
 from credence._calibrate.call import calibrate
+from credence._calibrate.fmu import FmuAdapter
 from credence._calibrate.logs import matched
-from credence._calibrate.result import Calibration, prepare_folder
-from credence._core import Error, InputError, read, split_list
+from credence._calibrate.result import (
+    FILES,
+    HYBRID_FILES,
+    KIND,
+    Calibration,
+    HybridModel,
+    is_one_file,
+    require_not_input,
+)
+from credence._calibrate.simulator import open_model
+from credence._core import Error, InputError, calibrate_flags, read, require_writable_files, split_list
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
@@ -49,14 +59,14 @@ def make_parser() -> Parser:
     bounds: dict[str, Any] = {"metavar": "NAME=LOW:HIGH", "action": "append", "default": []}
     add("--parameter", **bounds, required=True, help="An unknown, and the bounds of its prior")
     add("--state", **bounds, help="An FMU's variable that is unknown at the start of each episode")
-    add("--delay", metavar="LONGEST", type=float, help="Also find by how long the actions act late")
+    for flag, value, text, kind in calibrate_flags():
+        add(flag, metavar=value, type=count if kind == "count" else float, help=text)
     add("--rank", metavar="FILE", type=Path, action="extend", nargs="+", help="Rank these planned actions")
     add("--learn-residual", action="store_true", help="Let identify learn what the simulator misses")
-    add("--segment", metavar="ROWS", type=count, help="Rows between restarts (default: chosen)")
-    add("--starts", metavar="N", type=count, help="Searches (default: more if they disagree)")
-    add("--draws", metavar="N", type=count, help="Posterior draws (default: 1000)")
     add("--step", metavar="TIME", type=float, help="An FMU's longest step (default: a row's)")
     add("--timeout", metavar="SECONDS", type=float, help="When a run has hung (default: from the others)")
+    add("--resume", action="store_true", help="Finish the interrupted run that had this output")
+    add("--checkpoint-every", metavar="SECONDS", type=float, help="Time between checkpoints (default: 30)")
     add("--json", action="store_true", help="Print one JSON object, and nothing else")
 
     add = parser.add_argument_group("Columns (comma-separated; each is a name, or COLUMN=NAME)").add_argument
@@ -125,44 +135,97 @@ def ranking_of(result: Calibration, paths: Sequence[Path], plans: Sequence[Any])
     ]
 
 
-def run(arguments: Sequence[str]) -> int:
-    flags = vars(make_parser().parse_intermixed_args(with_flags_repeated(arguments)))
-    folder, as_json, learn = flags.pop("output"), flags.pop("json"), flags.pop("learn_residual")
-    parameters = bounds_of("--parameter", flags.pop("parameter"))
-    states, candidates = bounds_of("--state", flags.pop("state")), flags.pop("rank") or []
-    prepare_folder(folder, [flags["simulator"], *flags["data"], *candidates])
-    plans = [planned_actions(path, list(matched(flags["action"]))) for path in candidates]
+def checkpoint_of(folder: Path) -> Path:
+    """A folder appears only when it is whole, so until then its checkpoint lies beside it."""
+    beside = Path(f"{folder}.checkpoint")
+    return folder / "calibration.checkpoint" if folder.is_dir() and not beside.exists() else beside
 
-    result = calibrate(parameters=parameters, states=states, **flags)
-    files = result.save(folder)
-    summary = result.summary()
-    lines = [f"{folder}: from {result.rollouts} roll-outs in {result.seconds:.1f} s", str(result)]
-    if plans:
-        summary["ranking"] = ranking_of(result, candidates, plans)
-        lines.append("the planned inputs, by what they would teach:")
-        lines += [f"  {each['information']:7.2f} nats  {each['file']}" for each in summary["ranking"]]
-    if learn:
-        files["residual"] = folder / "residual.safetensors"
-        hybrid = result.learn_residual(seed=flags["seed"], threads=flags["threads"] or 0)
-        hybrid.residual.save(files["residual"])
-    summary |= {"output": str(folder), "files": {key: str(path) for key, path in files.items()}}
-    print(json.dumps(summary) if as_json else "\n".join(lines), flush=True)
-    return DONE
+
+def identity_of(path: Path) -> tuple[int, int] | None:
+    """It changes when the file is replaced."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def say(line: str) -> None:
     print(("\r\033[K" if sys.stderr.isatty() else "") + line, file=sys.stderr)
 
 
-def main(arguments: Sequence[str]) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers end too
-    warnings.simplefilter("always", RuntimeWarning)
-    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-    try:
-        return run(arguments)
-    except (Error, OSError, MemoryError) as error:
-        say(f"error: {str(error) or 'out of memory'}")
-        return BAD_INPUT if isinstance(error, InputError) else FAILED
-    except KeyboardInterrupt:
-        say("interrupted")
+class Command:
+    def __init__(self) -> None:
+        self._shown: list[str] = []
+        self._checkpoint: Path | None = None
+        self._first_checkpoint: tuple[int, int] | None = None
+        self._as_json = False
+
+    def show_warning(self, message: object, *_: object, **__: object) -> None:
+        self._shown.append(str(message))
+        say(f"warning: {message}")
+
+    def _warnings(self, known: Sequence[Mapping[str, Any]] = ()) -> list[Mapping[str, Any]]:
+        """All that were shown. Those of other libraries have no kind of their own."""
+        others = [
+            text for text in dict.fromkeys(self._shown) if all(text != each["message"] for each in known)
+        ]
+        return [*known, *({"kind": "other", "column": None, "message": text} for text in others)]
+
+    def run(self, arguments: Sequence[str]) -> int:
+        flags = vars(make_parser().parse_intermixed_args(with_flags_repeated(arguments)))
+        folder, self._as_json, learn = flags.pop("output"), flags.pop("json"), flags.pop("learn_residual")
+        parameters = bounds_of("--parameter", flags.pop("parameter"))
+        states, candidates = bounds_of("--state", flags.pop("state")), flags.pop("rank") or []
+        if is_one_file(folder):
+            raise InputError(f"{folder} is the name of a file, but a result is a folder")
+        simulator = open_model(flags["simulator"], flags["step"], states)
+        names = [*FILES.values(), *(HYBRID_FILES.values() if learn else ())]
+        names.append("start_values.json" if isinstance(simulator, FmuAdapter) else "model.xml")
+        require_not_input(
+            (folder / name for name in names), [*simulator.inputs_read, *flags["data"], *candidates]
+        )
+        require_writable_files(folder, names, KIND)
+        plans = [planned_actions(path, list(matched(flags["action"]))) for path in candidates]
+
+        self._checkpoint = checkpoint = checkpoint_of(folder)
+        self._first_checkpoint = identity_of(checkpoint)
+        if flags.pop("resume"):
+            flags["resume"] = next(filter(Path.exists, [checkpoint, folder / FILES["calibration"]]), None)
+            if flags["resume"] is None:
+                say(f"there is no {checkpoint}, so this starts from the beginning")
+        result = calibrate(parameters=parameters, states=states, checkpoint=checkpoint, **flags)
+
+        summary = result.summary()
+        lines = [f"{folder}: from {result.rollouts} roll-outs in {result.seconds:.1f} s", str(result)]
+        if plans:
+            summary["ranking"] = ranking_of(result, candidates, plans)
+            lines.append("the planned inputs, by what they would teach:")
+            lines += [f"  {each['information']:7.2f} nats  {each['file']}" for each in summary["ranking"]]
+        model = result.learn_residual(seed=flags["seed"], threads=flags["threads"] or 0) if learn else result
+        files = model.save(folder)
+        checkpoint.unlink(missing_ok=True)
+        learned = model.residual.summary.warnings if isinstance(model, HybridModel) else []
+        summary["warnings"] = self._warnings([*result.warnings, *learned])
+        summary |= {"output": str(folder), "files": {key: str(path) for key, path in files.items()}}
+        print(json.dumps(summary) if self._as_json else "\n".join(lines), flush=True)
+        return DONE
+
+    def end(self, error: BaseException) -> int:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        say("interrupted" if interrupted else f"error: {str(error) or 'out of memory'}")
+        kept = self._checkpoint and identity_of(self._checkpoint)
+        if isinstance(error, InputError) and kept == self._first_checkpoint:
+            return BAD_INPUT
+        if kept:
+            say(f"the work so far is in {self._checkpoint}; repeat the command with --resume to finish")
+            if self._as_json:
+                print(json.dumps({"checkpoint": str(self._checkpoint), "warnings": self._warnings()}))
         return FAILED
+
+
+def main(arguments: Sequence[str]) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a checkpoint is written
+    command = Command()
+    warnings.simplefilter("always", RuntimeWarning)
+    warnings.showwarning = command.show_warning
+    try:
+        return command.run(arguments)
+    except (Error, OSError, MemoryError, KeyboardInterrupt) as error:
+        return command.end(error)

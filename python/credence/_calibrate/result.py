@@ -4,8 +4,8 @@ import csv
 import io
 import json
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,51 +15,65 @@ from numpy.typing import ArrayLike
 
 from credence import _core
 from credence._calibrate.adapter import require_module
-from credence._calibrate.logs import Array, Reader, Rows, as_tables, rows_of_arrays
-from credence._calibrate.runners import Runner
-from credence._core import Error, InputError, StateSpaceModel
+from credence._calibrate.logs import Array, Rows, as_tables
+from credence._calibrate.simulator import Simulator, Source, reopened, setup_in
+from credence._core import InputError, StateSpaceModel
 
-WARM_UP = 50  # rows; the most that identify reads
-OUTPUTS = ("model.xml", "start_values.json", "draws.csv", "posterior.nc", "report.html", "result.json")
+# A result's files, by their keys in its summary. A simulator's own come under the key "model".
+FILES = {
+    "draws": "draws.csv",
+    "summary": "result.json",
+    "report": "report.html",
+    "arviz": "posterior.nc",
+    "calibration": "calibration.safetensors",
+}
+HYBRID_FILES = {"residual": "residual.safetensors", "hybrid": "hybrid.safetensors"}
+KIND = "calibrate"  # of the folder's manifest
 
 
-def prepare_folder(folder: Path, inputs: Iterable[Path]) -> None:
-    """Raises InputError unless a result can be written there without replacing any of `inputs`."""
-    for source in inputs:
-        for path in (folder / name for name in OUTPUTS):
-            if path.exists() and source.exists() and path.samefile(source):
+def require_not_input(paths: Iterable[Path], inputs: Collection[Path]) -> None:
+    """An input may be an earlier result, which could otherwise be replaced."""
+    for path in filter(Path.exists, paths):
+        for source in filter(Path.exists, inputs):
+            if path.samefile(source):
                 raise InputError(f"the output {path} would overwrite the input {source}")
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, but a result is a folder")
-    _core.require_writable(folder / "result.json" if folder.exists() else folder)
+
+
+def is_one_file(path: Path) -> bool:
+    return path.is_file() or (path.suffix.lower() == ".safetensors" and not path.is_dir())
+
+
+def as_text(name: str) -> str:
+    """A spreadsheet would run a cell that begins so."""
+    return f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name
 
 
 def fields_of(item: object, *keys: str) -> dict[str, Any]:
     return {key: getattr(item, key) for key in keys}
 
 
-class Calibration:
-    """The posterior of a simulator's parameters, and what else the log told."""
+class Calibration(_core.Model):
+    """A simulator with the posterior of its parameters, and what else the log told."""
 
     def __init__(
         self,
         found: _core.FoundCalibration,
-        spec: _core.SimulatorSpec,
-        runner: Runner,
-        rows: Rows,
-        reader: Reader | None,
-        model: Path | None,
-        logs: list[Path],
+        simulator: Simulator,
+        rows: Rows | None = None,
+        logs: Sequence[Path] = (),
     ) -> None:
-        self._found, self._spec, self._runner = found, spec, runner
-        self._rows, self._reader, self._model, self._logs = rows, reader, model, logs
+        super().__init__(found)
+        self._found, self._simulator, self._rows, self._logs = found, simulator, rows, logs
         self.parameters = {parameter.name: parameter for parameter in found.parameters}
         self.combinations = found.combinations
         self.noise = {noise.name: noise for noise in found.noise}
         self.initial_states = found.initial_states
-        self.warnings: list[Mapping[str, Any]] = [*rows.warnings, *found.warnings]
+        self.warnings: list[Mapping[str, Any]] = [*found.warnings]
         self.converged, self.explained, self.segment = found.converged, found.explained, found.segment
         self.rollouts, self.failures, self.seconds = found.rollouts, found.failures, found.seconds
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restored, (_core.bytes_of(self), self._simulator, self._rows, self._logs)
 
     @property
     def values(self) -> dict[str, float]:
@@ -71,55 +85,21 @@ class Calibration:
         """Equally weighted, and aligned between parameters."""
         return {name: parameter.draws for name, parameter in self.parameters.items()}
 
-    def _rows_of(self, obs: Any, action: Any, time: Any, episode: Any) -> Rows:
-        named = isinstance(obs, str | PathLike | dict | _core.Data) or hasattr(obs, "columns")
-        files = isinstance(obs, list | tuple) and all(isinstance(each, str | PathLike) for each in obs)
-        if action is None and (named or files):
-            if self._reader is None:
-                raise InputError("this calibration was made on arrays, so it takes arrays")
-            return self._reader.read(obs)
-        return rows_of_arrays(obs, action, time, episode, pad=True)
-
-    def _run_free(self, rows: Rows, warm_up: int) -> Array:
-        with self._runner.running():
-            return self._spec.simulate(self._found, rows, warm_up)
-
-    def simulate(
-        self, obs: Any, action: Any = None, *, time: Any = None, episode: Any = None, warm_up: int = WARM_UP
-    ) -> Array:
-        """Runs each episode from its actions alone, and gives rows × observations.
-
-        It takes arrays, or data with the calibration's columns. The observations are read only in the first
-        `warm_up` rows, to estimate the state, and may end there.
-        """
-        return self._run_free(self._rows_of(obs, action, time, episode), warm_up)
-
     def rank_inputs(self, candidates: Sequence[ArrayLike]) -> list[_core.InputRank]:
         """Ranks planned experiments, each rows × actions at the log's step, the most informative first."""
-        width = self._rows.action.shape[1]
+        width = len(self._simulator.setup["action"])
         tables = [as_tables(f"candidate {k}", [each])[0] for k, each in enumerate(candidates)]
         for k, table in enumerate(tables):
             if table.shape[1] != width:
                 raise InputError(f"candidate {k} has {table.shape[1]} columns; expected {width}")
-        with self._runner.running():
-            return self._spec.rank_inputs(self._found, [table.ravel().tolist() for table in tables])
+        return self._simulator.spec.rank_inputs(self._found, [table.ravel().tolist() for table in tables])
 
     def learn_residual(self, **options: Any) -> "HybridModel":
         """Hands what the simulator misses to `identify`, which takes the options."""
-        missed, inputs, _ = self._split(self._rows, WARM_UP)
-        residual = _core.identify(missed, inputs, **self._rows.clock_and_episodes(), **options)
-        return HybridModel(self, residual)
-
-    def _split(self, rows: Rows, warm_up: int) -> tuple[Array, Array, Array]:
-        """A residual model's observations and actions, and the simulation that they are relative to."""
-        simulated = self._run_free(rows, warm_up)
-        if np.isnan(simulated).all():
-            raise Error("the simulator cannot run the log's episodes to their ends, so there is no residual")
-        missed = rows.obs - simulated
-        for j, name in enumerate(self._rows.obs_names):
-            if turn := 2 * np.pi if name in self._rows.angles else 360 if name in self._rows.degrees else 0:
-                missed[:, j] -= turn * np.round(missed[:, j] / turn)
-        return missed, np.hstack([rows.action, simulated]), simulated
+        if self._rows is None:
+            raise InputError("a model's file does not hold the log, so learn the residual before saving")
+        missed, inputs, clock, episodes = self._found.residual_log(self._rows)
+        return HybridModel(self, _core.identify(missed, inputs, time=clock, episode=episodes, **options))
 
     def summary(self) -> dict[str, Any]:
         """What `credence calibrate --json` prints."""
@@ -153,35 +133,42 @@ class Calibration:
         lines += [line(each, "") for each in self.combinations]
         return "\n".join(lines)
 
-    def save(self, folder: str | PathLike[str]) -> dict[str, Path]:
-        """Writes the draws, the report, the summary and the calibrated model, and gives their paths."""
-        folder = Path(folder)
-        prepare_folder(folder, [*self._runner.adapter.inputs_read, *self._logs])
-        folder.mkdir(exist_ok=True)
-        messages = [warning["message"] for warning in self.warnings]
-        contents = {
-            "draws": ("draws.csv", self._draws_csv()),
-            "summary": ("result.json", json.dumps(self.summary(), indent=2).encode() + b"\n"),
-            "report": (
-                "report.html",
-                self._found.report(self._rows, self._model or "Calibration", self._logs, messages),
-            ),
-        }
+    def save(self, path: str | PathLike[str]) -> dict[str, Path]:  # type: ignore[override]
+        """Writes FILE.safetensors, or else the whole result as a folder. Gives the files' paths."""
+        return self._write(Path(path), {"calibration": self})
+
+    def _write(self, path: Path, models: Mapping[str, _core.Model]) -> dict[str, Path]:
+        """The last of `models` is the one that is saved, and the others are its parts."""
+        adapter = self._simulator.adapter
+        inputs = [*adapter.inputs_read, *self._logs]
+        if is_one_file(path):
+            key, model = list(models.items())[-1]
+            _core.Model.save(model, path)
+            return {key: path}
+        contents = {key: _core.bytes_of(model) for key, model in models.items()}
+        contents["draws"] = self._draws_csv()
+        contents["summary"] = json.dumps(self.summary(), indent=2).encode() + b"\n"
+        if self._rows is not None:
+            source = self._simulator.source
+            title = Path("Calibration" if callable(source) else Path(source).name)
+            contents["report"] = self._found.page(self._rows, title, self._logs)
         try:
-            contents["arviz"] = ("posterior.nc", self._netcdf())
+            contents["arviz"] = self._netcdf()
         except InputError as missing:
-            warnings.warn(str(missing), RuntimeWarning, stacklevel=2)
-        for file in self._runner.adapter.save(folder, self.values).items():
-            contents["model"] = file
-        paths = {key: folder / name for key, (name, _) in contents.items()}
-        for key, (_, content) in contents.items():
-            _core.write_file(paths[key], content)
-        return paths
+            warnings.warn(str(missing), RuntimeWarning, stacklevel=3)
+        names = {key: (FILES | HYBRID_FILES)[key] for key in contents}
+        files = {names[key]: content for key, content in contents.items()}
+        for name, content in adapter.save(path, self.values).items():
+            names.setdefault("model", name)
+            files[name] = content
+        require_not_input((path / name for name in files), inputs)
+        _core.write_files(path, files, KIND)
+        return {key: path / name for key, name in names.items()}
 
     def _draws_csv(self) -> bytes:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(self.parameters)
+        writer.writerow(map(as_text, self.parameters))
         writer.writerows(np.column_stack(list(self.draws.values())).tolist())
         return text.getvalue().encode()
 
@@ -196,23 +183,51 @@ class Calibration:
             for axis, dimension in group.dimensions.items():
                 group.create_variable(axis, (axis,), data=np.arange(dimension.size))
             for name, draws in self.draws.items():
-                # A slash would open a group, and the axes' names are taken.
-                variable = name.replace("/", "_") + ("_" if name in group.dimensions else "")
+                variable = name.replace("/", "_")  # a slash would open a group
+                while variable in group.variables or (variable != name and variable in self.parameters):
+                    variable += "_"
                 group.create_variable(variable, ("chain", "draw"), data=draws[None])
         return image.getvalue()
 
 
-@dataclass(frozen=True)
-class HybridModel:
+class HybridModel(_core.Model):
     """Physics plus a learned residual, whose actions are the log's and then the simulator's outputs."""
 
-    physics: Calibration
-    residual: StateSpaceModel
+    def __init__(self, physics: Calibration, residual: StateSpaceModel) -> None:
+        super().__init__(physics._found.with_residual(residual))
+        self.physics, self.residual = physics, residual
 
-    def simulate(self, obs: Any, action: Any = None, *, time: Any = None, episode: Any = None) -> Array:
-        """As `Calibration.simulate`, with NaN in each episode's warm-up."""
-        rows = self.physics._rows_of(obs, action, time, episode)
-        missed, inputs, simulated = self.physics._split(rows, WARM_UP)
-        return np.asarray(
-            simulated + self.residual.simulate(missed, inputs, **rows.clock_and_episodes()).median
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HybridModel, (self.physics, self.residual)
+
+    def save(self, path: str | PathLike[str]) -> dict[str, Path]:  # type: ignore[override]
+        """As `Calibration.save`. A folder also gets the residual, and the two together."""
+        return self.physics._write(
+            Path(path), {"calibration": self.physics, "residual": self.residual, "hybrid": self}
         )
+
+
+def restored(
+    file: bytes, simulator: Simulator, rows: Rows | None = None, logs: Sequence[Path] = ()
+) -> Calibration | HybridModel:
+    with closing(simulator.runner):
+        found, residual = simulator.spec.load(file)
+    physics = Calibration(found, simulator, rows, logs)
+    return physics if residual is None else HybridModel(physics, residual)
+
+
+def load(path: str | PathLike[str], simulator: Source | None) -> Calibration | HybridModel:
+    """From a model's file, or from a result's folder: with its residual, if it has one."""
+    if (path := Path(path)).is_dir():
+        hybrid = path / HYBRID_FILES["hybrid"]
+        path = hybrid if hybrid.exists() else path / FILES["calibration"]
+    file = _core.read_file(path)
+    try:
+        setup = setup_in(file)
+        if simulator is None:
+            raise InputError(
+                f"it is a calibration of {setup['kind']}, and loading runs no code: give that as simulator="
+            )
+        return restored(file, reopened(simulator, setup))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,9 +106,6 @@ class Runner(ABC):
     def close(self) -> None:
         """Ends its processes, if it has any. The next call starts new ones."""
         return None
-
-    def running(self) -> "closing[Runner]":
-        return closing(self)
 
     def _note(self, error: Exception | None) -> None:
         self.first_error = self.first_error or error

@@ -137,11 +137,11 @@ TEST(Calibrate, EstimatesEachEpisodesStateAndSimulatesOtherLogs) {
   const Log other = spring_log({}, 400);
   Log hidden = other;
   for (Signal& signal : hidden.obs) std::fill(signal.begin() + 10, signal.end(), 99);
-  const std::vector<double> run = simulate(found, simulator, hidden, 10);
+  const std::vector<double> run = found.simulate(hidden, {.warm_up = 10}).median;
   double squares = 0;
-  for (std::size_t row = 0; row < other.rows(); ++row)
+  for (std::size_t row = 10; row < other.rows(); ++row)
     squares += std::pow(run[2 * row] - other.obs[0][row], 2);
-  EXPECT_LT(std::sqrt(squares / other.rows()), 1.3 * kNoise);
+  EXPECT_LT(std::sqrt(squares / (other.rows() - 10)), 1.3 * kNoise);
 }
 
 TEST(Calibrate, RestartsAChaoticSystemAndWrapsItsAngle) {

@@ -66,7 +66,7 @@ TEST(Calibrate, RefusesWhatItCannotUse) {
   EXPECT_REFUSED(calibrate({run_spring}, kSpringParameters, empty), "'v' has no value");
   empty.obs[1].pop_back();
   EXPECT_REFUSED(calibrate({run_spring}, kSpringParameters, empty), "'v' has 199 rows");
-  EXPECT_REFUSED(simulate({}, {run_spring}, log, 1), "did not come from calibrate");
+  EXPECT_REFUSED(Calibration().simulate(log), "this model is empty");
 }
 
 }  // namespace

@@ -43,15 +43,15 @@ struct Spring {
 inline constexpr double kFirstPosition = 0.3, kFirstSpeed = -0.5, kNoise = 0.01;
 
 /// With noise of correlation 0.8. The force acts `late` rows after it is logged.
-inline Log spring_log(const Spring& spring = {}, std::size_t rows = 200, std::size_t late = 0) {
-  const Signal force = correlated(1, rows + late, 0.8, 3);
+inline Log spring_log(const Spring& spring = {}, std::size_t rows = 200, std::size_t late = 0, std::uint64_t seed = 1, double force_sd = 3) {
+  const Signal force = correlated(3 * seed - 2, rows + late, 0.8, force_sd);
   const std::vector<double> acting(force.begin(), force.end()), time(rows),
       state{kFirstPosition, kFirstSpeed};
   std::vector<double> outputs(2 * rows);
   SimulatorRun run{{}, state, acting, time, outputs};
   spring.run(run);
   Log log{{.obs = {"x", "v"}, .action = {"force"}},
-          {correlated(2, rows, 0.8, kNoise), correlated(3, rows, 0.8, kNoise)},
+          {correlated(3 * seed - 1, rows, 0.8, kNoise), correlated(3 * seed, rows, 0.8, kNoise)},
           {Signal(force.begin() + late, force.end())}};
   for (std::size_t cell = 0; cell < outputs.size(); ++cell) log.obs[cell % 2][cell / 2] += outputs[cell];
   log.episodes = {{0, rows}};

@@ -1,13 +1,13 @@
-// A calibrated simulator on logs that it has not seen: measured ones, and planned ones.
+// What a planned experiment would teach of a calibrated simulator.
 #include <credence/calibrate.hpp>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "host/learn/calibrate/fit.hpp"
-#include "host/learn/calibrate/solution.hpp"
+#include "host/model/simulator/simulator_model.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
@@ -17,25 +17,8 @@ namespace {
 /// Gauss-Newton steps of the states alone.
 constexpr int kStateOnlySteps = 8;
 
-const Solution& solution_in(const Calibration& calibration) {
-  detail::require(calibration.solution != nullptr, "this Calibration did not come from calibrate");
-  return *calibration.solution;
-}
-
-CalibrateOptions options_with(const Solution& solution, const Compute& compute) {
-  CalibrateOptions options = solution.options;
-  options.compute = compute;
-  return options;
-}
-
-void require_start(Fit& fit, const Solution& solution, std::string_view what) {
-  fit.hold_hidden_states(solution.held);
-  if (!fit.start())
-    throw Error(fmt::format("the simulator failed on {}: {}", what, fit.rollouts().first_error()));
-}
-
 /// The log that these actions would give if the calibration were exact and there were no noise.
-Record planned_record(const Solution& solution, Rollouts& rollouts, const std::vector<double>& actions,
+Record planned_record(const Calibrated& solution, Rollouts& rollouts, const std::vector<double>& actions,
                       const std::string& title) {
   const std::size_t width = solution.columns.action.size(), rows = actions.size() / width;
   detail::require(actions.size() % width == 0 && rows > 1, "{} must be 2 or more rows of {} actions", title,
@@ -66,44 +49,14 @@ Record planned_record(const Solution& solution, Rollouts& rollouts, const std::v
 }  // namespace
 }  // namespace calibration
 
-std::vector<double> simulate(const Calibration& calibration, const SimulatorSpec& simulator, const Log& log,
-                             std::size_t warm_up, const Compute& compute) {
-  using namespace calibration;
-  const Solution& solution = solution_in(calibration);
-  detail::require(warm_up > 0, "the warm-up needs at least 1 row");
-  detail::require(
-      log.obs.size() == solution.columns.obs.size() && log.action.size() == solution.columns.action.size(),
-      "the log needs the observations {} and the actions {}", fmt::join(solution.columns.obs, ", "),
-      fmt::join(solution.columns.action, ", "));
-  const CalibrateOptions options = options_with(solution, compute);
-  Log named = log;
-  named.columns = solution.columns;
-  CalibrateOptions clock = options;
-  clock.dt = solution.usual_dt;
-  Record record = make_record(named, clock);
-  record.spread = solution.spread;
-  for (const Log::Episode& episode : record.episodes) {
-    if (episode.rows() > warm_up)
-      record.obs.middleCols(episode.begin + warm_up, episode.rows() - warm_up).setConstant(NAN);
-  }
-
-  Rollouts rollouts(simulator, solution.parameters, solution.columns, options);
-  Fit fit(rollouts, record, cut(record, std::max<std::size_t>(warm_up, 2), false), solution.u);
-  require_start(fit, solution, "the warm-up");
-  // A misfit grows over a long run, so its size there says nothing of how well a few rows can be followed.
-  if (calibration.explained) fit.set_noise(solution.noise);
-  for (int step = 0; step < kStateOnlySteps; ++step) fit.settle_states();
-  fit.recut(cut(record, record.longest_episode(), false));
-  return by_row(record, fit.layout(), fit.simulate(rollouts.values(solution.u)));
-}
-
 std::vector<InputRank> rank_inputs(const Calibration& calibration, const SimulatorSpec& simulator,
                                    std::span<const std::vector<double>> candidates, const Compute& compute) {
   using namespace calibration;
-  const Solution& solution = solution_in(calibration);
+  const Calibrated& solution = simulator_of(calibration).calibrated();
   detail::require(!solution.columns.action.empty(), "the log had no actions, so there are no inputs to rank");
-  const CalibrateOptions options = options_with(solution, compute);
-  Rollouts rollouts(simulator, solution.parameters, solution.columns, options);
+  CalibrateOptions options = solution.options;
+  options.compute = compute;
+  JournaledRollouts rollouts(simulator, solution.parameters(), {solution.columns}, options);
   const Matrix root = detail::power_of(solution.precision, -0.5, 1);
   const Matrix identity = Matrix::Identity(root.rows(), root.rows());
 
@@ -114,7 +67,8 @@ std::vector<InputRank> rank_inputs(const Calibration& calibration, const Simulat
     Fit fit(rollouts, record,
             cut(record, solution.restarted ? calibration.segment : record.longest_episode(), true),
             solution.u);
-    require_start(fit, solution, title);
+    fit.hold_hidden_states(solution.held);
+    if (!fit.start()) throw Error(fmt::format("the simulator failed on {}: {}", title, rollouts.first_error()));
     fit.set_noise(solution.noise);
     for (int step = 0; step < kStateOnlySteps; ++step) fit.settle_states();
     fit.linearise(solution.precision);

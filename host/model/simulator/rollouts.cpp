@@ -1,4 +1,4 @@
-#include "host/learn/calibrate/rollouts.hpp"
+#include "host/model/simulator/rollouts.hpp"
 
 #include <credence/limits.hpp>
 
@@ -48,8 +48,8 @@ bool succeeded(const SimulatorRun& run) {
 }  // namespace
 
 Rollouts::Rollouts(const SimulatorSpec& simulator, std::vector<Parameter> parameters, const Columns& columns,
-                   const CalibrateOptions& options)
-    : simulator_(simulator), options_(options), parameters_(std::move(parameters)) {
+                   const CalibrateOptions& options, std::mutex* turn)
+    : simulator_(simulator), options_(options), turn_(turn), parameters_(std::move(parameters)) {
   using detail::require;
   require((simulator.simulate == nullptr) != (simulator.simulate_batch == nullptr),
           "a simulator needs one of simulate and simulate_batch");
@@ -100,6 +100,7 @@ Vector Rollouts::slopes(const Vector& u) {
 void Rollouts::run(std::span<SimulatorRun> runs) {
   if (runs.empty()) return;
   if (simulator_.simulate_batch) return simulator_.simulate_batch(runs);
+  const auto lock = turn_ != nullptr ? std::unique_lock(*turn_) : std::unique_lock<std::mutex>();
   const int threads = resolve({BackendKind::cpu, options_.compute.threads}).threads;
   detail::share_tasks(threads, runs.size(), [&](std::size_t task, int thread) {
     runs[task].worker = thread;
@@ -156,7 +157,7 @@ Matrix Rollouts::simulate(const Record& record, const Layout& layout, const Matr
         delay_actions(record, segment, values(dim() - 1, k), state + states_.size(), next_late);
         actions = std::exchange(next_late, next_late + rows * width);
       }
-      runs.push_back({{&values(0, k), own_parameters},
+      runs.push_back({{values.data() + k * values.rows(), own_parameters},
                       {state, states_.size()},
                       {actions, rows * width},
                       {&record.time[segment.begin], rows},

@@ -24,12 +24,20 @@ struct Record {
   std::vector<Log::Episode> episodes;
   Vector spread;  ///< by observation: its standard deviation, or 1 if it is constant
   Vector radian;  ///< by observation: its units in a radian, or 0 if it is no angle
+  Vector state_spread;  ///< of the prior of each state; empty: it follows from these rows
 
   /// a − b for this observation: of angles, the short way round.
   [[nodiscard]] double difference(Index output, double a, double b) const;
   [[nodiscard]] std::size_t longest_episode() const;
 };
 
+/// The standard deviation of the values that are not NaN, or 1 if they do not vary.
+double spread_of(const Vector& values);
+/// By observation, as a Record has it.
+Vector radians_of(const Columns& columns, const CalibrateOptions& options);
+
+/// The rows alone, with a step of `dt` where there is no clock. Throws InputError if they cannot be simulated.
+Record rows_of(const Log& log, double dt);
 /// Throws InputError for a log that cannot be simulated or scored.
 Record make_record(const Log& log, const CalibrateOptions& options);
 
@@ -62,6 +70,9 @@ struct Layout {
     return values.middleRows(segments[segment].first_cell, segments[segment].rows * outputs);
   }
 };
+
+/// Of segments in the order of their rows, whose `first_cell` it fills in.
+Layout layout_of(const Record& record, std::vector<Segment> segments);
 
 /// Segments of about `length` rows. Without `restarts`, only the first of each episode. If they hold more
 /// than `most_rows`, only some are kept, spread over the record.

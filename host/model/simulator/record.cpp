@@ -1,4 +1,4 @@
-#include "host/learn/calibrate/record.hpp"
+#include "host/model/simulator/record.hpp"
 
 #include <fmt/ranges.h>
 
@@ -55,14 +55,6 @@ void hold_actions(Record& record, const Log::Episode& episode) {
     double last = first == action.end() ? 0 : *first;
     for (double& value : action) last = value = std::isnan(value) ? last : value;
   }
-}
-
-/// Of the values that are not NaN, or 1 if they do not vary.
-double spread_of(const Vector& values) {
-  const auto missing = values.array().isNaN();
-  const double count = values.size() - missing.count(), mean = missing.select(0, values).sum() / count;
-  const double sd = std::sqrt(missing.select(0, (values.array() - mean).square()).sum() / count);
-  return sd > 1e-12 * std::abs(mean) ? sd : 1;
 }
 
 /// The first row of `from` up to `end` in which the observation was logged, or `end`.
@@ -131,20 +123,30 @@ std::size_t Record::longest_episode() const {
   return std::ranges::max(episodes, {}, &Log::Episode::rows).rows();
 }
 
-Record make_record(const Log& log, const CalibrateOptions& options) {
+double spread_of(const Vector& values) {
+  const auto missing = values.array().isNaN();
+  const double count = values.size() - missing.count(), mean = missing.select(0, values).sum() / count;
+  const double sd = std::sqrt(missing.select(0, (values.array() - mean).square()).sum() / count);
+  return sd > 1e-12 * std::abs(mean) ? sd : 1;
+}
+
+Vector radians_of(const Columns& columns, const CalibrateOptions& options) {
+  Vector radian = Vector::Zero(std::ssize(columns.obs));
+  for (const std::string& name : options.angles) radian[output_named(columns, name)] = 1;
+  for (const std::string& name : options.degrees)
+    radian[output_named(columns, name)] = 180 / std::numbers::pi;
+  return radian;
+}
+
+Record rows_of(const Log& log, double dt) {
   require(!log.obs.empty(), "the log has no observations");
   const Index rows = log.rows();
   require(rows > 0, "the log has no rows");
   require(log.time.empty() || std::ssize(log.time) == rows, "the clock has {} rows, but the episodes have {}",
           log.time.size(), rows);
-  detail::require_positive("dt", options.dt);
-  Record record{log.columns,
-                dense_signals(log.obs, log.columns.obs, rows),
-                dense_signals(log.action, log.columns.action, rows),
-                Vector(rows),
-                log.episodes,
-                Vector(log.obs.size()),
-                Vector::Zero(log.obs.size())};
+  detail::require_positive("dt", dt);
+  Record record{log.columns, dense_signals(log.obs, log.columns.obs, rows),
+                dense_signals(log.action, log.columns.action, rows), Vector(rows), log.episodes};
   std::size_t next = 0;
   for (const Log::Episode& episode : log.episodes) {
     require(episode.begin == next && episode.begin < episode.end && episode.end <= log.rows(),
@@ -153,19 +155,23 @@ Record make_record(const Log& log, const CalibrateOptions& options) {
     hold_actions(record, episode);
     for (std::size_t row = episode.begin; row < episode.end; ++row) {
       record.time[row] =
-          log.time.empty() ? options.dt * (row - episode.begin) : log.time[row] - log.time[episode.begin];
+          log.time.empty() ? dt * (row - episode.begin) : log.time[row] - log.time[episode.begin];
       require(row == episode.begin || record.time[row] > record.time[row - 1],
               "the clock does not rise in row {}", row);
     }
   }
+  return record;
+}
+
+Record make_record(const Log& log, const CalibrateOptions& options) {
+  Record record = rows_of(log, options.dt);
+  record.spread.resize(record.obs.rows());
   require(record.longest_episode() > 1, "no episode has more than one row");
   for (Index j = 0; j < record.obs.rows(); ++j) {
     require(!record.obs.row(j).array().isNaN().all(), "'{}' has no value", log.columns.obs[j]);
     record.spread[j] = spread_of(record.obs.row(j));
   }
-  for (const std::string& name : options.angles) record.radian[output_named(log.columns, name)] = 1;
-  for (const std::string& name : options.degrees)
-    record.radian[output_named(log.columns, name)] = 180 / std::numbers::pi;
+  record.radian = radians_of(log.columns, options);
   return record;
 }
 
@@ -187,7 +193,6 @@ Index Layout::samples(Index output) const {
 }
 
 Layout cut(const Record& record, std::size_t length, bool restarts, std::size_t most_rows) {
-  Layout layout{.outputs = record.obs.rows()};
   const Index usual = std::min(length, record.longest_episode());
   std::vector<Segment> all;
   std::size_t total = 0;
@@ -202,12 +207,18 @@ Layout cut(const Record& record, std::size_t length, bool restarts, std::size_t 
     }
   }
   const double share = std::max(1.0 * most_rows / total, 1.0 * kFewestSegments / all.size());
-  Index cells = 0;
+  std::vector<Segment> kept;
   for (std::size_t s = 0; s < all.size(); ++s) {
-    if (share < 1 && std::ceil((s + 1) * share) == std::ceil(s * share)) continue;
-    layout.segments.push_back(all[s]);
-    layout.segments.back().first_cell = std::exchange(cells, cells + all[s].rows * layout.outputs);
+    if (share >= 1 || std::ceil((s + 1) * share) != std::ceil(s * share)) kept.push_back(all[s]);
   }
+  return layout_of(record, std::move(kept));
+}
+
+Layout layout_of(const Record& record, std::vector<Segment> segments) {
+  Layout layout{record.obs.rows(), std::move(segments)};
+  Index cells = 0;
+  for (Segment& segment : layout.segments)
+    segment.first_cell = std::exchange(cells, cells + segment.rows * layout.outputs);
   layout.logged.resize(cells);
   for (Index s = 0; s < layout.size(); ++s) {
     const Segment& segment = layout.segments[s];
@@ -243,6 +254,7 @@ StatePrior state_prior(const Record& record, const Layout& layout, const std::ve
     for (Index s = 0; s < layout.size(); ++s)
       prior.guess(i, s) = action[record.episodes[layout.segments[s].episode].begin];
   }
+  if (record.state_spread.size() > 0) prior.spread = record.state_spread;
   return prior;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "host/learn/calibrate/record.hpp"
+#include "host/model/simulator/record.hpp"
 
 namespace credence::calibration {
 
@@ -16,8 +17,9 @@ namespace credence::calibration {
 class Rollouts {
  public:
   /// Keeps references to `simulator` and `options`. With a delay, that is the last of `parameters`.
+  /// Those that share a `turn` never have their workers in the simulator at the same time.
   Rollouts(const SimulatorSpec& simulator, std::vector<Parameter> parameters, const Columns& columns,
-           const CalibrateOptions& options);
+           const CalibrateOptions& options, std::mutex* turn = nullptr);
 
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] Index dim() const { return std::ssize(parameters_); }
@@ -43,12 +45,20 @@ class Rollouts {
   /// What the simulator said of its first failure on this rank.
   [[nodiscard]] std::string first_error() const;
 
+  /// The counts, for a checkpoint.
+  void fields(const auto& field) {
+    field("count", count_);
+    field("failures", failures_);
+    field("first_error", first_error_);
+  }
+
  private:
   void run(std::span<SimulatorRun> runs);
   void run_and_retry(std::vector<SimulatorRun>& runs, Index segments);
 
   const SimulatorSpec& simulator_;
   const CalibrateOptions& options_;
+  std::mutex* turn_;
   std::vector<Parameter> parameters_;
   std::vector<SimulatorState> states_;
   std::uint64_t count_ = 0, failures_ = 0;

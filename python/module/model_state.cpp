@@ -66,7 +66,7 @@ void bind_linear_system(nb::module_& module) {
 
 }  // namespace
 
-void bind_reports(nb::module_& module) {
+void bind_model_state(nb::module_& module) {
   bind_linear_system(module);
   const auto estimate = [](ModelState& self, nb::handle obs, nb::handle action, nb::handle dt) {
     const Array logged("obs", obs, /*must_be_finite=*/false), actions("action", action);

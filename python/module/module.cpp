@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate<std::filesystem::filesystem_error>, PyExc_OSError);
   module.def("split_list", credence::detail::split_list);  // for the flags of the calibrate command
   credence::python::bind_data(module);
+  credence::python::bind_model(module);
   credence::python::bind_draws(module);
   credence::python::bind_posterior(module);
   credence::python::bind_learning(module);
@@ -48,6 +49,6 @@ NB_MODULE(_core, module) {
   credence::python::bind_calibration(module);
   credence::python::bind_agents(module);
   credence::python::bind_planner(module);
-  credence::python::bind_reports(module);
+  credence::python::bind_model_state(module);
   credence::python::bind_transport(module);
 }

@@ -19,8 +19,9 @@ void bind_inference(nanobind::module_& module);
 void bind_calibration(nanobind::module_& module);
 void bind_agents(nanobind::module_& module);
 void bind_planner(nanobind::module_& module);
-// These add to both kinds of model.
-void bind_reports(nanobind::module_& module);
+void bind_model(nanobind::module_& module);
+// These add to the kinds of model.
+void bind_model_state(nanobind::module_& module);
 void bind_transport(nanobind::module_& module);
 
 }  // namespace credence::python

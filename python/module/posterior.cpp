@@ -82,10 +82,7 @@ void bind_results(nb::module_& module) {
 
 }  // namespace
 
-void bind_model(nb::module_& module);
-
 void bind_posterior(nb::module_& module) {
-  bind_model(module);
   bind_results(module);
   nb::class_<Posterior, Model> posterior(module, "Posterior",
                                          "A learned distribution over models. It never changes.");

@@ -1,10 +1,10 @@
+#include "host/model/linear_system.hpp"
+
 #include "host/model/dynamics.hpp"
 
 namespace credence::detail {
 
 LinearSystem linearize(const LocalMap& map, std::span<const double> action, std::size_t observations) {
-  // The cube root of a double's precision, at which a central difference's two errors are equal.
-  constexpr double kDifference = 6e-6;
   const std::size_t states = map.state.size(), inputs = action.size();
   std::vector<double> point = map.state;
   point.insert(point.end(), action.begin(), action.end());

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "host/model/draws/draws_forecast.hpp"
+#include "host/model/linear_system.hpp"
 #include "kernels/common/activation.hpp"
 #include "kernels/common/random.hpp"
 
@@ -40,6 +41,18 @@ void push_history(std::span<double> history, std::span<const double> obs, std::s
   if (history.empty()) return;
   std::shift_right(history.begin(), history.end(), std::ssize(obs) + std::ssize(action));
   std::ranges::copy(action, std::ranges::copy(obs, history.begin()).out);
+}
+
+/// Stops each observation at its walls, and gives each quaternion a length of 1, as a rollout does.
+void constrain(const NetworkModel& model, std::span<double> obs) {
+  for (std::size_t j = 0; j < obs.size(); ++j)
+    obs[j] = std::clamp(obs[j], model.saturation[j].low.value_or(-HUGE_VAL),
+                        model.saturation[j].high.value_or(HUGE_VAL));
+  for (auto parts = model.transform.quaternions(); !parts.empty(); parts = parts.subspan(4)) {
+    const double length =
+        std::hypot(std::hypot(obs[parts[0]], obs[parts[1]]), std::hypot(obs[parts[2]], obs[parts[3]]));
+    for (const int part : parts.first(4)) obs[part] /= length > 0 ? length : 1;
+  }
 }
 
 /// The time between a slow sensor's samples; 0 for a model that was learned from every row.
@@ -183,6 +196,7 @@ void NetworkState::advance(std::span<const double> action, double dt) {
     predict(question, elapsed_, p == 0 ? 0 : (p - 1) % count, p == 0 ? count : 1,
             p > count ? std::span(shocks_).subspan((p - 1 - count) * width_, width_) : std::span<double>(),
             particle(p).first(width_));
+    constrain(model(), particle(p).first(width_));
   }
   if (elapsed_ + transform.step(dt) / 2 >= slow_step(transform.standardiser)) end_step();
 }
@@ -211,22 +225,18 @@ void NetworkState::predict(const Question& question, double dt, std::size_t firs
       sums_[j] += shocks[j] * std::exp(log_scale) * (model().student() ? std::sqrt(dof / (dof - 2)) : 1);
     }
   }
-  for (int j = 0; j < transform.obs(); ++j) {
-    const Saturation& stops = model().saturation[j];
-    next[j] = std::clamp(transform.decode(j, sums_[j], question.obs, dt), stops.low.value_or(-HUGE_VAL),
-                         stops.high.value_or(HUGE_VAL));
-  }
-  for (auto parts = transform.quaternions(); !parts.empty(); parts = parts.subspan(4)) {
-    const double length =
-        std::hypot(std::hypot(next[parts[0]], next[parts[1]]), std::hypot(next[parts[2]], next[parts[3]]));
-    for (const int part : parts.first(4)) next[part] /= length > 0 ? length : 1;
-  }
+  for (int j = 0; j < transform.obs(); ++j) next[j] = transform.decode(j, sums_[j], question.obs, dt);
 }
 
 std::optional<LocalMap> NetworkState::local_map(std::span<const double> /*action*/, double dt,
                                                 std::optional<int> draw) const {
   const auto own = particles_.begin() + (draw ? 1 + *draw : 0) * (size_ + width_);
   LocalMap map{.state = {own, own + size_}, .dt = dt > 0 ? dt : slow_step(model().transform.standardiser)};
+  // The features change sign with a quaternion's w, so no difference may reach across its zero.
+  for (auto parts = model().transform.quaternions(); !parts.empty(); parts = parts.subspan(4)) {
+    double& w = map.state[parts[0]];
+    w = (w < 0 ? -1 : 1) * std::max(std::abs(w), 2 * kDifference * spread_[parts[0]]);
+  }
   // The history has the action of each row after its observation.
   map.scales.assign(spread_.begin(), spread_.begin() + width_);
   for (int lag = 0; lag < model().transform.history(); ++lag)
@@ -239,6 +249,8 @@ std::optional<LocalMap> NetworkState::local_map(std::span<const double> /*action
     const std::span<double> history = moved.subspan(obs.size());
     self.predict({obs, action, history}, period, draw.value_or(0), draw ? 1 : self.models_->count, {},
                  moved.first(obs.size()));
+    // A wall has no slope, so the centre is that of the smooth model, as in Draws::linearize.
+    if (draw) constrain(self.model(), moved.first(obs.size()));
     push_history(history, obs, action);
   };
   return map;

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace credence::detail {
+
+/// The half step of `linearize`, in a LocalMap's scales: the cube root of a double's precision, at which a
+/// central difference's two errors are equal.
+inline constexpr double kDifference = 6e-6;
+
+}  // namespace credence::detail

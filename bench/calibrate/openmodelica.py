@@ -40,7 +40,7 @@ FIRST_SPEED, ROWS, DT, NOISE_SD, NOISE_CORRELATION = 1.5, 200, 0.02, 0.02, 0.7
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--omc", default="omc", help="conda-forge's omcompiler has it")
-    parser.add_argument("--step", type=float, default=0.002, help="the FMU takes one Euler step in each")
+    parser.add_argument("--step", type=float, help="the FMU takes one Euler step in each (default: refined)")
     parser.add_argument("--threads", type=int, default=0)
     flags = parser.parse_args()
 

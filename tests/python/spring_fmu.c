@@ -1,8 +1,8 @@
 // A mass on a spring, as a co-simulation FMU of both FMI 2 and FMI 3, which answers any call that the
-// standard's state machine forbids with an error and a line in the file VIOLATIONS. The test adds the functions
-// that are never called, and chooses among these:
-//   FRAGILE         by its stiffness, it crashes above 60, hangs above 70, fails above 80 and fatally above 85
-//   EULER           one step of Euler's method for each call, in place of one of Runge and Kutta's
+// standard's state machine forbids with an error and a line in the file VIOLATIONS. The test adds the
+// functions that are never called, and chooses among these:
+//   FRAGILE         by its stiffness, it crashes above 60, hangs above 70, fails above 80 and fatally above
+//   85 EULER           one step of Euler's method for each call, in place of one of Runge and Kutta's
 //   OWN_STEP        each call advances it by this time, whatever is asked
 //   FIXED_STEP      its steps must all be of one length
 //   SINGLE          a process may instantiate it once
@@ -95,6 +95,7 @@ static int set(Spring* spring, const unsigned* references, size_t count, const d
     const int for_input = kInitialising | kStepping | kInputSet;
     REQUIRE(spring->mode & (references[i] == kForce ? for_input : kInstantiated | kInitialising));
     REQUIRE(references[i] != kDamping || values[i] >= LEAST_DAMPING);
+    REQUIRE(references[i] != kForce || fabs(values[i]) <= 10);
     spring->values[references[i]] = values[i];
   }
   if (spring->mode == kStepping) spring->mode = kInputSet;
@@ -107,11 +108,13 @@ static int step(Spring* spring, double time, double dt) {
   REQUIRE(!FIXED_STEP || spring->step == 0 || dt == spring->step);
   spring->mode = kStepping, spring->time = time + dt, spring->step = dt;
   double* v = spring->values;
-  if (FRAGILE && v[kStiffness] > 80) return fail(spring, v[kStiffness] > 85 ? kFatal : kError, "the spring broke");
+  if (FRAGILE && v[kStiffness] > 80)
+    return fail(spring, v[kStiffness] > 85 ? kFatal : kError, "the spring broke");
   if (FRAGILE && v[kStiffness] > 70) pause();
   if (FRAGILE && v[kStiffness] > 60) abort();
   if (OWN_STEP > 0) dt = OWN_STEP;
-  const double position = v[kPosition], speed = v[kSpeed], shares[] = {0, 0.5, 0.5, 1}, weights[] = {1, 2, 2, 1};
+  const double position = v[kPosition], speed = v[kSpeed], shares[] = {0, 0.5, 0.5, 1},
+               weights[] = {1, 2, 2, 1};
   double rate = 0, change = 0;
   for (int stage = 0; stage < (EULER ? 1 : 4); ++stage) {
     const double ahead = position + shares[stage] * dt * rate;

@@ -1,6 +1,7 @@
 """The FMUs are compiled from spring_fmu.c, and each log is the spring's exact solution."""
 
 import json
+import pickle
 import subprocess
 import zipfile
 from pathlib import Path
@@ -127,6 +128,11 @@ def test_the_step_of_eulers_method_is_refined(build, flags):
     log = exact_log(noise=0.01)
     result = calibrated(build(flags, EULER=1, FIXED_STEP=int(not flags)), log)
     assert kinds_of(result) == ["step"]
+    runs = [
+        each.simulate(log["x"][:, None], log["force"], time=log["t"], warm_up=20).median
+        for each in (result, pickle.loads(pickle.dumps(result)))
+    ]
+    np.testing.assert_array_equal(*runs)
     for name, exact in calibrated(build(), log).parameters.items():
         assert abs(result.parameters[name].mean - exact.mean) < exact.sd
 
@@ -177,6 +183,9 @@ def test_the_range_of_a_declared_type_holds(build):
     path, log = build(LEAST_DAMPING=0.3), exact_log()
     result = calibrated(path, log)
     assert result.failures == 0 and kinds_of(result) == ["range"]
+    assert np.isfinite(
+        result.simulate(log["x"][:, None], 2 * log["force"], time=log["t"], warm_up=2).median[2:]
+    ).all()
     with pytest.raises(credence.InputError, match="outside its range"):
         calibrated(path, log, {"damping": (0, 0.2)})
     with pytest.raises(credence.InputError, match="'force' has the range -10 to 10"):

@@ -91,6 +91,8 @@ class FmuAdapter(Adapter):
         if len(set(references)) < len(references):
             raise InputError("a variable is named twice among the parameters, the states and the actions")
         self._inputs, self._outputs = Access(self._driven), Access(self._observed)
+        # The log's actions are within these, but a probe of them or a plan need not be.
+        self._ranges = np.reshape([limits(each) for each in self._driven], (-1, 2)).T
         self._units = [self._unit(*pair, rows) for pair in zip(self._observed, self._columns, strict=True)]
         self.stepping = Stepping(**chosen["stepping"]) if chosen else Stepping(self._stated_step or 1.0)
         self._find_states(chosen["overwritten"] if chosen else [])
@@ -107,6 +109,12 @@ class FmuAdapter(Adapter):
         for each in self._given:
             settable.pop((each.type, each.valueReference), None)
         few = len(settable.keys() - places.keys()) <= MOST_HIDDEN_STATES
+        if not few:
+            self.warn(
+                "states",
+                "the FMU's unmeasured states are too many to estimate, so they keep their start values. "
+                "Name as states those that the log may not start at",
+            )
         states = [*self._given[count:], *(each for key, each in settable.items() if few or key in places)]
         states = [each for each in states if each.name not in overwritten]
         self._overwritten, self.restarts = overwritten, False if overwritten else None
@@ -204,7 +212,7 @@ class FmuAdapter(Adapter):
     def read_back(self, parameters: Array, state: Array, actions: Array, time: Array) -> Array:
         """The parameters and the states as the FMU has them after its initialisation."""
         values = np.empty(len(self._unknowns))
-        starts = [*parameters, *state / self._state_units, *actions[0]]
+        starts = [*parameters, *state / self._state_units, *np.clip(actions[0], *self._ranges)]
         with self._fmu.running(time[0], self._starts, starts) as instance:
             Access(self._unknowns).read(instance, values)
         return values
@@ -216,7 +224,7 @@ class FmuAdapter(Adapter):
         self, parameters: Array, state: Array, actions: Array, time: Array, stepping: Stepping
     ) -> Array:
         """With each step halved `stepping.halvings` times, and no extrapolation."""
-        parts = 2**stepping.halvings
+        parts, actions = 2**stepping.halvings, np.clip(actions, *self._ranges)
         if stepping.constant:
             grid = Grid(time, stepping.step / parts)
             stops = np.unique([np.floor(grid.places), np.ceil(grid.places)]).astype(int)

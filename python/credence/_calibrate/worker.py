@@ -5,7 +5,6 @@ import faulthandler
 import os
 import pickle
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
@@ -51,7 +50,7 @@ class Worker:
     ) -> tuple[Any, Exception | None]:
         """The result and the error that `function(adapter, *arguments)` returns, within `limit()` seconds."""
         if not self._child:
-            sys.stdout.flush()
+            print(end="", flush=True)  # or the child would print it again
             self._pipe, theirs = Pipe()
             self._child = os.fork()
             if not self._child:

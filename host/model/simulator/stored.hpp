@@ -49,7 +49,8 @@ nlohmann::json store(Archive& archive, const std::string& path, Value& value) {
   } else if constexpr (requires { value.cols(); }) {
     archive.tensors[path] = {{static_cast<std::size_t>(value.cols()), static_cast<std::size_t>(value.rows())},
                              std::vector<double>(value.data(), value.data() + value.size())};
-  } else if constexpr (std::is_arithmetic_v<Value> || std::same_as<Value, std::string>) {
+  } else if constexpr (std::is_arithmetic_v<Value> || std::same_as<Value, std::string> ||
+                       requires { typename Value::mapped_type; }) {
     json = value;
   } else if constexpr (requires { value.has_value(); }) {
     if (value) json = store(archive, path, *value);
@@ -80,6 +81,8 @@ void fetch(const Archive& archive, const std::string& path, const nlohmann::json
     value = json.is_null() ? NAN : json.get<double>();
   } else if constexpr (std::is_arithmetic_v<Value> || std::same_as<Value, std::string>) {
     from_value(json, value);
+  } else if constexpr (requires { typename Value::mapped_type; }) {
+    json.get_to(value);
   } else if constexpr (requires { value.has_value(); }) {
     value.reset();
     if (!json.is_null()) fetch(archive, path, json, value.emplace());

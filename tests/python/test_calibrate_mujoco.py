@@ -225,8 +225,8 @@ def test_a_models_own_delays_survive_restarts(motor, sensor, tmp_path):
     parts = f'<motor name="u" joint="j" {motor}/>', f'<jointpos name="q" joint="j" {sensor}/>'
     u = held(208, 3, every=3)
     q = noisy(stepped(scene(cart(0.2), *parts), u, qpos=0.3)[:, 0], 1e-4)
-    result = calibrated(tmp_path, scene(cart(0.5), *parts), {MASS: 0.2}, {"q": q}, {"u": u}, segment=26)
-    assert result.segment < 40 and result.explained and result.noise["c0"].sd < 1.2e-4
+    result = calibrated(tmp_path, scene(cart(0.5), *parts), {MASS: 0.2}, {"q": q}, {"u": u}, segment=52)
+    assert result.segment == 52 and result.explained and result.noise["c0"].sd < 1.2e-4
 
 
 @pytest.mark.parametrize("own", ["", 'delay=".015" nsample="2"'])

@@ -181,7 +181,7 @@ class MujocoAdapter(Adapter):
         # After a warning MuJoCo stops the run, and with it the clock.
         if abs((states[-1, 0] - first[0]) / self.step - grid.steps) > 0.5 or self._data.warning.number.any():
             raise FloatingPointError("MuJoCo found the simulation unstable, or ran out of memory for it")
-        return grid.at_rows(sensed[:, self._sensors] * list(self._units.values()))
+        return grid.at_rows(sensed)[:, self._sensors] * list(self._units.values())
 
     @contextmanager
     def _quietly(self) -> Iterator[None]:

@@ -63,7 +63,7 @@ def make_parser() -> Parser:
         add(flag, metavar=value, type=count if kind == "count" else float, help=text)
     add("--rank", metavar="FILE", type=Path, action="extend", nargs="+", help="Rank these planned actions")
     add("--learn-residual", action="store_true", help="Let identify learn what the simulator misses")
-    add("--step", metavar="TIME", type=float, help="An FMU's longest step (default: a row's)")
+    add("--step", metavar="TIME", type=float, help="An FMU's longest step (default: refined)")
     add("--timeout", metavar="SECONDS", type=float, help="When a run has hung (default: from the others)")
     add("--resume", action="store_true", help="Finish the interrupted run that had this output")
     add("--checkpoint-every", metavar="SECONDS", type=float, help="Time between checkpoints (default: 30)")

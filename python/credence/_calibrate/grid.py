@@ -30,7 +30,7 @@ class Grid:
     def at_rows(self, outputs: Array) -> Array:
         """Interpolates outputs that were read before the steps. Only those next to a row are used."""
         if self.exact:
-            return outputs.take(self.places.astype(int), axis=0)
+            return np.asarray(outputs[self.places.astype(int)])
         share = (self.places % 1)[:, None]
         below, above = outputs[self.places.astype(int)], outputs[np.ceil(self.places).astype(int)]
         return np.asarray(below + share * (above - below))

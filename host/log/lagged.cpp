@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "host/log/signals.hpp"
+
 namespace credence::detail {
 
 namespace {
@@ -72,6 +74,17 @@ Matrix block_means(const Matrix& signals, std::span<const std::size_t> rows, int
     }
   }
   return means;
+}
+
+Matrix standardised(Matrix signals) {
+  for (auto column : signals.colwise()) {
+    const auto first = std::find_if(column.begin(), column.end(), is_present);
+    double last = first == column.end() ? 0 : *first;
+    for (double& value : column) last = value = is_present(value) ? value : last;
+    column.array() -= column.sum() / static_cast<double>(column.size());
+    column = column.normalized() * std::sqrt(column.size());
+  }
+  return signals;
 }
 
 std::vector<Delay> find_delays(const Matrix& inputs, const Matrix& outputs,

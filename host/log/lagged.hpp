@@ -26,6 +26,9 @@ std::vector<std::size_t> sample_rows(std::span<const Stretch> stretches, std::si
 Matrix block_means(const Matrix& signals, std::span<const std::size_t> rows, int offset, int blocks,
                    int stride);
 
+/// Each column at a mean of 0 and a standard deviation of 1, with a missing value held at the one before it.
+Matrix standardised(Matrix signals);
+
 /// By how many rows an input acts later than the next row.
 struct Delay {
   int rows = 0;

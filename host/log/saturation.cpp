@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "host/log/columns.hpp"
+#include "host/log/episodes.hpp"
 #include "host/log/least_squares.hpp"
 #include "host/log/signals.hpp"
 #include "host/log/split.hpp"
@@ -63,6 +64,24 @@ struct Peaks {
   Peak low, high;
 };
 
+/// A sample of the log. Of a long one, half of that is around rows at the end, which may be rare.
+std::vector<Stretch> stretches_with_stays(const Log& log, std::size_t obs, double end) {
+  if (log.rows() <= kTrialRows) return log.episodes;
+  constexpr std::size_t kWindows = 8, kReach = kTrialRows / (4 * kWindows);
+  std::vector<std::size_t> arrivals;
+  for (std::size_t row = 1; row < log.rows(); ++row) {
+    if (log.obs[obs][row] == end && log.obs[obs][row - 1] != end) arrivals.push_back(row);
+  }
+  std::vector<Stretch> stretches = sample_stretches(log, kTrialRows / 2);
+  for (std::size_t i = 0, count = std::min(arrivals.size(), kWindows); i < count; ++i) {
+    const std::size_t row = arrivals[sampled_place(i, count, arrivals.size())];
+    const Stretch episode = episode_at(log, row);
+    stretches.push_back(
+        {row - std::min(row - episode.begin, kReach / 2), std::min(row + 3 * kReach / 2, episode.end)});
+  }
+  return stretches;
+}
+
 /// Both explanations of one end of an observation's range, tried on a sample of the log.
 class EndTrial {
  public:
@@ -77,7 +96,7 @@ class EndTrial {
     const std::size_t filters =
         kTimeConstants.size() * drives.size() <= kMostRegressors ? kTimeConstants.size() : 1;
     width_ = filters * drives.size();
-    for (const Log::Episode rows : sample_stretches(log, kTrialRows)) {
+    for (const Log::Episode rows : stretches_with_stays(log, obs, end)) {
       Run& run = runs_.emplace_back();
       std::vector<double> filtered(width_, NAN);
       for (std::size_t row = rows.begin; row < rows.end; ++row) {

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include "host/learn/calibrate/search.hpp"
+#include "host/log/lagged.hpp"
 
 namespace credence::calibration {
 
@@ -22,8 +24,8 @@ constexpr double kMostInnocentDisagreement = 3;
 constexpr double kDriftRatio = 8, kDriftShare = 0.15;
 /// In rows. Lags of these lengths stand for the way from an effect that no action can mimic to a sensor.
 constexpr std::array kTimeConstants{1.0, 3.0, 12.0, 48.0};
-/// In rows. The response to a short delay is too unlike that to a long one to stand for it.
-constexpr std::array kTrialDelays{1, 2, 3, 4, 6, 8, 11, 16, 23, 32};
+/// Of the delay that the log itself shows. The simulator may have a part of that, and noise lengthens it.
+constexpr std::array kTrialShares{0.25, 0.5, 0.75, 1.0};
 /// The likeliest of them is fitted if its score has less than this chance, and is real if it gains so many
 /// nats.
 constexpr double kSuspectChance = 0.01, kDelayNats = 20;
@@ -87,10 +89,18 @@ class RelationTests {
       for (Index i = 0; i < record_.actions.rows(); ++i)
         test(in_sensor(j, delayed(record_, record_.actions.row(i), 1)), "follows " + action_name(i));
     }
+    // Under feedback an action answers its own row, so the search begins a row earlier.
+    Matrix earlier = record_.actions.transpose();
+    for (auto action : earlier.colwise()) action = delayed(record_, action, 1);
+    const auto delays = detail::find_delays(detail::standardised(earlier),
+                                            detail::standardised(record_.obs.transpose()), record_.episodes);
     std::size_t forces = 0;
     for (Index i = 0; i < record_.actions.rows() && forces < kMostTrialForces; ++i) {
       const Vector action = record_.actions.row(i);
-      for (const Index rows : kTrialDelays) {
+      std::set<Index> trials{1};
+      for (const double share : kTrialShares)
+        trials.insert(std::lround(std::ceil(share * (delays[i].rows + 1))));
+      for (const Index rows : trials) {
         const double chance = try_force(i, delayed(record_, action, rows) - action, delay_of(i));
         if (chance < suspect_.chance) suspect_ = {i, rows, chance};
       }

@@ -196,12 +196,8 @@ Matrix whole_rows(std::span<const Stretch> stretches, std::vector<Log::Episode>&
         runs.push_back({rows.rows(), rows.rows()});
     }
   }
-  Matrix signals = Eigen::Map<const Matrix>(rows.values.data(), rows.width(), rows.rows()).transpose();
-  for (Eigen::Index c = 0; c < signals.cols() && signals.rows() > 0; ++c) {
-    signals.col(c).array() -= signals.col(c).mean();
-    signals.col(c) = signals.col(c).normalized() * std::sqrt(signals.rows());
-  }
-  return signals;
+  return credence::detail::standardised(
+      Eigen::Map<const Matrix>(rows.values.data(), rows.width(), rows.rows()).transpose());
 }
 
 void warn_of_delays(std::span<const Stretch> stretches, const Columns& columns,

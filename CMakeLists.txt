@@ -49,7 +49,7 @@ credence_add_folders(credence kernels/common kernels/reference
                      host/compute
                      host/log
                      host/model host/model/network host/model/flow host/model/draws host/model/state_space
-                     host/model/simulator
+                     host/model/equations host/model/simulator
                      host/learn/checkpoint host/learn/estimator host/learn/optimizer
                      host/learn/fit host/learn/identify host/learn/calibrate host/learn/infer
                      host/use/score host/use/report

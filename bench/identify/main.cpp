@@ -60,7 +60,7 @@ class Study {
     const Records records = read_records(name);
     for (const std::uint64_t seed : seeds_) {
       double start = cpu_seconds(), scored_error = 0, reached = std::numeric_limits<double>::infinity();
-      const auto falls_short = [&](const StateSpaceModel& model) {
+      const auto falls_short = [&](const Model& model) {
         const double now = cpu_seconds(), own = thread_seconds();
         if (evaluate_free_run(model, records.tests[0].second, {BackendKind::cpu, 1}).rmse[0] <= error)
           reached = now - start;
@@ -69,7 +69,7 @@ class Study {
       };
       const StateSpaceModel model =
           identify(records.training, {.angles = records.angles, .seed = seed, .compute = compute_},
-                   [&](const IdentifyProgress& progress) {
+                   [&](const Progress& progress) {
                      return std::exchange(scored_error, progress.leader.error) == progress.leader.error ||
                             falls_short(progress.model());
                    });

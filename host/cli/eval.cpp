@@ -70,14 +70,14 @@ class EvalCommand final : public Command {
     };
     if (horizon_) {
       console::ProgressLine line = make_progress_line();
-      query.options.progress = [&](double done) { line.update("rolling out", done); };
+      query.options.progress = std::ref(line);
       const HorizonEvaluation ahead = query.model.evaluate_horizon(query.log, *horizon_, query.options);
       add("horizon", {{"steps", *horizon_}, {"starts", ahead.starts}},
           fmt::format("{} steps ahead, from {} starts: ", *horizon_, ahead.starts), ahead);
     }
     if (free_run_) {
       console::ProgressLine line = make_progress_line();
-      query.options.progress = [&](double done) { line.update("running free", done); };
+      query.options.progress = std::ref(line);
       const FreeRunEvaluation free = query.model.free_run(query.log, query.options);
       add("free_run", {{"warm_up", free.warm_up}, {"rows", free.rows}},
           fmt::format("free run of {} rows, after a warm-up of {}: ", free.rows, free.warm_up), free);

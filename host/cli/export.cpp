@@ -5,6 +5,7 @@
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/files.hpp"
+#include "host/model/state_space/identified.hpp"
 
 namespace credence::cli {
 
@@ -30,7 +31,7 @@ class ExportCommand final : public Command {
 
   Result run() override {
     check_output(output_, {&model_, 1});
-    const io::ExportSummary summary = write();
+    const io::ExportSummary summary = io::export_model(chosen_model(), output_, options_);
     warn(summary.warnings);
     const std::vector<std::string> files(summary.files.begin(), summary.files.end());
     return {.json = {{"output", output_.string()},
@@ -43,14 +44,14 @@ class ExportCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] io::ExportSummary write() const {
-    if (!StateSpaceModel::is_in(model_)) {
-      require(!components_,
-              "--components is for a model from identify; --draws sets the size of one from fit");
-      return io::export_model(load_model(model_), output_, options_);
-    }
-    const StateSpaceModel model = load_identified_model(model_);
-    return io::export_model(components_ ? model.best(*components_) : model, output_, options_);
+  [[nodiscard]] Model chosen_model() const {
+    Model model = load(model_);
+    warn_if_unfinished(model, model_);
+    if (!components_) return model;
+    const std::optional<StateSpaceModel> identified = detail::identified_model(model);
+    require(identified.has_value(),
+            "--components is for a model from identify; --draws sets the size of one from fit");
+    return identified->best(*components_);
   }
 
   std::filesystem::path model_, output_;

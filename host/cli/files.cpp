@@ -3,6 +3,7 @@
 #include "host/base/file/whole_file.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/python_reader.hpp"
+#include "host/model/dynamics.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::cli {
@@ -21,22 +22,10 @@ io::LogSet read_log(std::span<const std::filesystem::path> paths, io::ReadOption
   return logs;
 }
 
-Posterior load_model(const std::filesystem::path& path) {
-  Posterior model = Posterior::load(path);
-  if (!model.summary().finished) {
-    warn({"unfinished", "",
-          fmt::format("{} is from an unfinished fit; 'credence fit --resume' finishes it", path.string())});
-  }
-  return model;
-}
-
-StateSpaceModel load_identified_model(const std::filesystem::path& path) {
-  StateSpaceModel model = StateSpaceModel::load(path);
-  if (!model.summary().finished) {
-    warn({"unfinished", "",
-          fmt::format("{} is unfinished; 'credence identify --resume' finishes it", path.string())});
-  }
-  return model;
+void warn_if_unfinished(const Model& model, const std::filesystem::path& path) {
+  if (detail::dynamics_of(model).describe().finished) return;
+  warn({"unfinished", "",
+        fmt::format("{} is unfinished; its command finishes it with --resume", path.string())});
 }
 
 void check_output(const std::filesystem::path& output, std::span<const std::filesystem::path> inputs) {

@@ -17,9 +17,8 @@ io::Dataset read_data(std::span<const std::filesystem::path> paths, io::ReadOpti
 /// As `read_data`, but keeps every row, with its missing cells.
 io::LogSet read_log(std::span<const std::filesystem::path> paths, io::ReadOptions options);
 
-/// Loads a model to use, with a warning if its fit was not finished.
-Posterior load_model(const std::filesystem::path& path);
-StateSpaceModel load_identified_model(const std::filesystem::path& path);
+/// Of a model that was loaded from `path`.
+void warn_if_unfinished(const Model& model, const std::filesystem::path& path);
 
 /// Throws InputError unless `output` can be written, and is none of `inputs`.
 void check_output(const std::filesystem::path& output, std::span<const std::filesystem::path> inputs);

@@ -8,10 +8,10 @@
 #include "host/cli/fit_flags.hpp"
 #include "host/cli/model_output.hpp"
 #include "host/cli/ranks.hpp"
-#include "host/learn/checkpoint/checkpoint.hpp"
-#include "host/log/columns.hpp"
-
 #include "host/cli/supervisor.hpp"
+#include "host/learn/checkpoint/checkpoint.hpp"
+#include "host/learn/fit/start.hpp"
+#include "host/log/columns.hpp"
 
 namespace credence::cli {
 
@@ -77,7 +77,8 @@ class FitCommand final : public Command {
   }
 
   [[nodiscard]] Job continuation(const std::filesystem::path& path, bool as_prior) {
-    const Start start{load_model(path), as_prior, training_.is_automatic("--temperature")};
+    const Start start{Posterior::load(path), as_prior, training_.is_automatic("--temperature")};
+    warn_if_unfinished(start.posterior, path);
     return [this, start, data = read_for(start.posterior, path)](const ProgressCallback& callback) {
       return fit(start, data, training_.over({}), seed(), compute_, callback);
     };
@@ -95,6 +96,7 @@ class FitCommand final : public Command {
       return train(
           [&](const ProgressCallback& callback) { return resume(stopped, data, compute_, callback); });
     }
+    detail::require_same_data(stopped, data);
     say(fmt::format("{} is already finished; --from trains it further", output_.string()));
     return {.json = to_json(stopped, 0)};
   }

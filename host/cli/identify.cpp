@@ -1,5 +1,7 @@
 #include <credence/identify.hpp>
 
+#include <tuple>
+
 #include "host/cli/command.hpp"
 #include "host/cli/files.hpp"
 #include "host/cli/fit_flags.hpp"
@@ -47,7 +49,7 @@ class IdentifyCommand final : public Command {
     choose_backend_for(logs.log);
     const IdentifyOptions options{
         .states = states_, .hidden = hidden_, .seed = computing_.seed.value_or(0), .compute = compute_};
-    return train([&](const IdentifyCallback& callback) { return identify(logs.log, options, callback); });
+    return train([&](const ProgressCallback& callback) { return identify(logs.log, options, callback); });
   }
 
  private:
@@ -68,6 +70,7 @@ class IdentifyCommand final : public Command {
     const io::CheckOptions stated = columns_.read_options().checks;
     require_saved(stated.angles.empty() || stated.angles == saved.angles, "--angles", source);
     require_saved(stated.degrees.empty() || stated.degrees == saved.degrees, "--degrees", source);
+    require_saved(stated.quaternion.empty() || stated.quaternion == saved.quaternion, "--quaternion", source);
     io::ReadOptions reading = columns_.layout.read_options(stopped, io::Use::more_training);
     if (columns_.named != Columns{}) reading.columns = columns_.columns();
     detail::add_sensors(reading.columns, stopped.columns());
@@ -75,14 +78,15 @@ class IdentifyCommand final : public Command {
     const io::LogSet logs = cli::read_log(data_, reading);
     choose_backend_for(logs.log);
     if (stopped.summary().finished) {
+      std::ignore = resume(stopped, logs.log);  // which refuses another log
       say(fmt::format("{} is already finished", source));
       return {.json = to_json(stopped.summary(), 0)};
     }
     return train(
-        [&](const IdentifyCallback& callback) { return resume(stopped, logs.log, compute_, callback); });
+        [&](const ProgressCallback& callback) { return resume(stopped, logs.log, compute_, callback); });
   }
 
-  [[nodiscard]] Result train(const std::function<StateSpaceModel(const IdentifyCallback&)>& job) const {
+  [[nodiscard]] Result train(const std::function<StateSpaceModel(const ProgressCallback&)>& job) const {
     const ModelOutput output(output_);
     Supervisor supervisor(output.checkpoint(), checkpoint_seconds_);
     const StateSpaceModel model = job(std::ref(supervisor));

@@ -50,9 +50,7 @@ Query QueryFlags::load(io::Use use, bool inputs_only) const {
           "package's 'credence' command");
   Query query{.options = {warm_up, {draws, computing.seed.value_or(0), computing.compute()}}};
   query.model = simulator ? simulator_loader()(model, *simulator) : credence::load(model);
-  if (!detail::dynamics_of(query.model).describe().finished)
-    warn({"unfinished", "",
-          fmt::format("{} is unfinished; its command finishes it with --resume", model.string())});
+  warn_if_unfinished(query.model, model);
   query.one_step = detail::one_step_model(query.model);
 
   io::ReadOptions reading = layout.read_options(query.model, use);

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <credence/identify.hpp>
-#include <credence/learner.hpp>
+#include <credence/progress.hpp>
 
 #include <csignal>
 #include <filesystem>
-#include <functional>
 
 #include "host/cli/console.hpp"
 
 namespace credence::cli {
 
-/// While one exists, Ctrl-C and SIGTERM are noted instead of ending the process.
+/// While one exists, Ctrl-C and SIGTERM are noted instead of ending the process. A second Ctrl-C ends it,
+/// which leaves every output whole.
 class Interrupts {
  public:
   Interrupts();
@@ -35,15 +34,11 @@ class Supervisor {
       : checkpoint_(std::move(checkpoint)), every_seconds_(every_seconds) {}
 
   bool operator()(const Progress& progress);
-  bool operator()(const IdentifyProgress& progress);
 
   /// Since it was made, without the time spent on checkpoints.
   [[nodiscard]] double training_seconds() const { return clock_.seconds() - saving_seconds_; }
 
  private:
-  /// `save` writes the checkpoint, if one is due.
-  bool supervise(const std::function<void()>& save);
-
   std::filesystem::path checkpoint_;
   double every_seconds_;
   Interrupts interrupts_;

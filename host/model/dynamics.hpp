@@ -22,7 +22,8 @@
 // more. Values are in the data's units, spans are row-major, and all arguments have been checked.
 namespace credence::detail {
 
-class Equations;
+struct EquationOptions;
+struct Equations;
 
 /// What goes into a model and what comes out.
 struct Signature {
@@ -135,6 +136,8 @@ class Dynamics {
   [[nodiscard]] virtual Description describe() const { return {}; }
   /// A linear model of the same log, to compare with.
   [[nodiscard]] virtual std::optional<Model> linear_baseline() const { return std::nullopt; }
+  /// For export. By default it throws InputError.
+  [[nodiscard]] virtual Equations equations(const EquationOptions& options) const;
 };
 
 /// The derivatives of a map about its own state, by central differences.

@@ -8,6 +8,7 @@
 #include "host/base/file/whole_file.hpp"
 #include "host/log/episodes.hpp"
 #include "host/model/dynamics.hpp"
+#include "host/model/equations/equations.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
@@ -47,6 +48,10 @@ LoggedRows RowsOfLog::operator()(const Log& log, std::size_t begin, std::size_t 
     dt_.push_back(timed && !log.time.empty() && row < last ? log.time[row + 1] - log.time[row] : 0);
   }
   return {obs_, actions_, dt_};
+}
+
+Equations Dynamics::equations(const EquationOptions& /*options*/) const {
+  throw InputError("export needs equations, which a simulator does not have");
 }
 
 void Dynamics::replay(const Replays& replays, const DrawOptions& draws) const {

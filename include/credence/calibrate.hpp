@@ -4,6 +4,7 @@
 #include <credence/infer.hpp>
 #include <credence/log.hpp>
 #include <credence/model.hpp>
+#include <credence/progress.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -76,8 +77,7 @@ struct CalibrateOptions {
       quaternion;  ///< four observations for each attitude, for the reading of later logs
   std::uint64_t seed = 0;
   Compute compute;
-  /// Is told the stage and the share of the work that is done. An exception from it ends the calibration.
-  std::function<void(std::string_view stage, double fraction)> progress;
+  ProgressCallback progress;  ///< is told the stage and the share of the work that is done
   /// The work so far is kept in this file: every so many seconds, and when an exception ends it. In the end
   /// it holds the model.
   std::filesystem::path checkpoint;

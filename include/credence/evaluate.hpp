@@ -2,6 +2,7 @@
 
 #include <credence/identify.hpp>
 #include <credence/posterior.hpp>
+#include <credence/progress.hpp>
 
 #include <cstddef>
 #include <span>
@@ -29,13 +30,13 @@ struct Evaluation {
 
 [[nodiscard]] inline HorizonEvaluation evaluate_horizon(const Model& model, const ReplayBuffer& data,
                                                         int horizon, const DrawOptions& options = {},
-                                                        const FractionCallback& progress = {}) {
+                                                        const ProgressCallback& progress = {}) {
   return model.evaluate_horizon(to_log(data), horizon, {.draws = options, .progress = progress});
 }
 
 [[nodiscard]] inline FreeRunEvaluation evaluate_free_run(const Model& model, const ReplayBuffer& data,
                                                          const DrawOptions& options = {},
-                                                         const FractionCallback& progress = {}) {
+                                                         const ProgressCallback& progress = {}) {
   return model.free_run(to_log(data), {.draws = options, .progress = progress});
 }
 
@@ -48,13 +49,13 @@ struct Evaluation {
 
 [[nodiscard]] inline HorizonEvaluation evaluate_horizon(const Model& model, const Log& log, int horizon,
                                                         const Compute& compute = {},
-                                                        const FractionCallback& progress = {}) {
+                                                        const ProgressCallback& progress = {}) {
   return model.evaluate_horizon(log, horizon, {.draws = {.compute = compute}, .progress = progress});
 }
 
 [[nodiscard]] inline FreeRunEvaluation evaluate_free_run(const Model& model, const Log& log,
                                                          const Compute& compute = {},
-                                                         const FractionCallback& progress = {}) {
+                                                         const ProgressCallback& progress = {}) {
   return model.free_run(log, {.draws = {.compute = compute}, .progress = progress});
 }
 

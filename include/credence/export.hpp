@@ -17,8 +17,8 @@ struct ExportOptions {
   int draws = 32;
   std::uint64_t seed = 0;
   std::string prefix;  ///< of every name in a C file; empty: from the file's name
-  bool uncertainty =
-      false;  ///< ONNX of a Posterior also gives model_sd and noise_sd, as a C file always does
+  /// The ONNX of a Posterior also gives model_sd and noise_sd, as a C file always does.
+  bool uncertainty = false;
 };
 
 struct ExportSummary {
@@ -29,10 +29,8 @@ struct ExportSummary {
 };
 
 /// Writes FILE.c with its header FILE.h, or FILE.onnx. docs/export.md describes both. Throws InputError for
-/// another ending, or for an option that the format has no use for.
-ExportSummary export_model(const Posterior& model, const std::filesystem::path& path,
-                           const ExportOptions& options = {});
-ExportSummary export_model(const StateSpaceModel& model, const std::filesystem::path& path,
+/// another ending, for an option that the format has no use for, or for a simulator, which has no equations.
+ExportSummary export_model(const Model& model, const std::filesystem::path& path,
                            const ExportOptions& options = {});
 
 }  // namespace credence::io

@@ -3,16 +3,15 @@
 #include <credence/compute.hpp>
 #include <credence/log.hpp>
 #include <credence/posterior.hpp>
+#include <credence/progress.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace credence {
@@ -31,21 +30,6 @@ struct IdentifyOptions {
   std::vector<std::string> quaternion;
   std::uint64_t seed = 0;
   Compute compute;
-};
-
-/// A structure that `identify` tried.
-struct ModelStructure {
-  int states = 0;
-  int hidden = 0;
-  int integrators = 0;      ///< states on which no change depends
-  std::vector<int> delays;  ///< by action: the rows by which it acts late
-  bool measured = false;    ///< its states began as the observations themselves
-  bool affine = false;  ///< its hidden units see no action, and act on no observation, angle or integrator
-  bool odd = false;  ///< they also have no bias and see no cosine, so the machine is alike in both directions
-  std::size_t weights = 0;  ///< of one component
-  /// The error of free runs on held-out rows, as a share of the observations' standard deviations: a
-  /// geometric mean over the observations, and over runs of several lengths.
-  double error = 0;
 };
 
 /// How a state-space model was identified.
@@ -81,26 +65,16 @@ class StateSpaceModel : public Model {
   [[nodiscard]] StateSpaceModel best(int components) const;
 };
 
-/// What a callback of `identify` is told, several times a second once there is a first model.
-struct IdentifyProgress {
-  std::string_view stage;  ///< "linear models", "states", "hidden units", "starts" or "all rows"
-  double fraction = 0;     ///< of all the work; it jumps ahead when a stage ends early
-  ModelStructure leader;   ///< the best so far
-  /// The best model so far, valid during the call. Saved, it is a checkpoint.
-  std::function<StateSpaceModel()> model;
-};
-
-/// Returns false to stop.
-using IdentifyCallback = std::function<bool(const IdentifyProgress&)>;
-
 /// Learns a model that simulates the log's observations from its actions alone. What the options leave open
 /// is chosen by the error of free runs on held-out rows, and it ends with all rows in use. If the callback
-/// stops it, the result can be used, saved and resumed. `to_log` makes a log of a replay buffer.
+/// stops it, it goes on to its first model, which can be used, saved and resumed. `to_log` makes a log of a
+/// replay buffer.
 [[nodiscard]] StateSpaceModel identify(const Log& log, const IdentifyOptions& options = {},
-                                       const IdentifyCallback& callback = {});
+                                       const ProgressCallback& callback = {});
 
 /// Finishes a stopped `identify` on the same log. On the same back end the bits are those of an unbroken one.
+/// A finished model is given back. Throws InputError for another log, or other columns.
 [[nodiscard]] StateSpaceModel resume(const StateSpaceModel& stopped, const Log& log,
-                                     const Compute& compute = {}, const IdentifyCallback& callback = {});
+                                     const Compute& compute = {}, const ProgressCallback& callback = {});
 
 }  // namespace credence

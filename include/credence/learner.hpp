@@ -2,30 +2,13 @@
 
 #include <credence/options.hpp>
 #include <credence/posterior.hpp>
+#include <credence/progress.hpp>
 #include <credence/replay_buffer.hpp>
 
 #include <cstddef>
-#include <functional>
 #include <memory>
-#include <string_view>
 
 namespace credence {
-
-/// What a training callback is told after each step.
-struct Progress {
-  std::string_view stage;        ///< "search" (settings are chosen on held-out rows), "train" or "flow"
-  std::size_t step = 0;          ///< steps taken in this stage
-  std::size_t steps = 0;         ///< steps planned for it
-  double fraction = 0;           ///< of all the work; it jumps ahead when the search ends early
-  double elbo = 0;               ///< a row, in the data's units, smoothed over recent steps
-  double gradient_variance = 0;  ///< of one step's gradient of the ELBO a row by μ/σ, averaged over weights
-  double temperature = 0;        ///< β times the schedule's factor
-  /// The posterior as it stands, valid during the call. Saved, it is a checkpoint.
-  std::function<Posterior()> posterior;
-};
-
-/// Returns false to stop.
-using ProgressCallback = std::function<bool(const Progress&)>;
 
 /// Learns a posterior, choosing what the options leave open on held-out episodes or blocks. It ends with all
 /// rows in use. If the callback stops it, the result can be used, saved and resumed. Throws Error if it

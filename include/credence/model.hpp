@@ -19,6 +19,7 @@ namespace credence {
 
 class Model;
 class ModelState;
+struct Progress;
 
 namespace detail {
 class Dynamics;
@@ -34,15 +35,16 @@ struct DrawOptions {
   Compute compute;
 };
 
-/// Is told, now and then, the share of the work that is done.
-using FractionCallback = std::function<void(double fraction)>;
+/// Is told how long work is going; progress.hpp has what. It returns false to stop: training then gives the
+/// model so far, and work that has nothing to give throws Error. An exception from it reaches the caller.
+using ProgressCallback = std::function<bool(const Progress&)>;
 
 /// How a model is run on a log.
 struct RunOptions {
   /// The rows whose observations are read before a run. Absent: the model's own `warm_up()`.
   std::optional<int> warm_up;
   DrawOptions draws;  ///< the bands of an identified model are Gaussian, and need only their Compute
-  FractionCallback progress;
+  ProgressCallback progress;
 };
 
 /// A model with its uncertainty. Immutable and cheap to copy: any thread may use it at any time.

@@ -2,9 +2,10 @@
 
 #include <pthread.h>
 
+#include <condition_variable>
 #include <deque>
 #include <exception>
-#include <memory>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -19,15 +20,21 @@ constexpr std::chrono::microseconds kWorkerPatience{1000};
 constexpr std::chrono::microseconds kCallerPatience{200};
 
 thread_local bool is_in_a_part = false;
+thread_local const std::atomic<bool>* told_to_stop = nullptr;
+
+}  // namespace
 
 /// Parts `first`, `first + stride` and so on.
-struct Share {
+struct PoolShare {
   void (*work)(const void* closure, int part) = nullptr;
   const void* closure = nullptr;
   int first = 0, stride = 1, parts = 0;
+  const std::atomic<bool>* stop = told_to_stop;  ///< the caller's, unless another is given
+  bool may_have_workers = false;
 
   [[nodiscard]] std::exception_ptr run() const {
-    const bool was_in_a_part = std::exchange(is_in_a_part, true);
+    const bool was_in_a_part = std::exchange(is_in_a_part, !may_have_workers);
+    const std::atomic<bool>* const own_stop = std::exchange(told_to_stop, stop);
     std::exception_ptr failure;
     try {
       for (int part = first; part < parts; part += stride) work(closure, part);
@@ -35,6 +42,7 @@ struct Share {
       failure = std::current_exception();
     }
     is_in_a_part = was_in_a_part;
+    told_to_stop = own_stop;
     return failure;
   }
 };
@@ -49,7 +57,7 @@ class alignas(64) PoolThread {
     thread_.join();
   }
 
-  void offer(const Share& share) {
+  void offer(const PoolShare& share) {
     share_ = share;
     set(kOffered);
   }
@@ -93,12 +101,15 @@ class alignas(64) PoolThread {
   }
 
   std::atomic<int> state_ = kIdle;
-  Share share_;
+  PoolShare share_;
   std::exception_ptr failure_;
   std::thread thread_;
 };
 
 using Pool = std::deque<PoolThread>;
+
+namespace {
+
 thread_local std::unique_ptr<Pool> pool;
 
 /// A child has none of its parent's threads, so it can neither use their pool nor end it.
@@ -119,7 +130,7 @@ Help run_on_threads(int threads, int parts, void (*work)(const void* closure, in
   }
   for (int t = 1; t < used; ++t) (*pool)[t - 1].offer({work, closure, t, used, parts});
   const auto begun = std::chrono::steady_clock::now();
-  std::exception_ptr failure = Share{work, closure, 0, used, parts}.run();
+  std::exception_ptr failure = PoolShare{work, closure, 0, used, parts}.run();
   Help help{.offered = used - 1, .own = std::chrono::steady_clock::now() - begun};
   for (int t = used - 1; t > 0; --t) help.taken_over += (*pool)[t - 1].run_if_offered() ? 1 : 0;
   const auto free = std::chrono::steady_clock::now();
@@ -129,6 +140,58 @@ Help run_on_threads(int threads, int parts, void (*work)(const void* closure, in
   if (failure) std::rethrow_exception(failure);
   help.waited = std::chrono::steady_clock::now() - free;
   return help;
+}
+
+struct BackgroundWork::State {
+  std::function<void(int)> work;
+  std::atomic<bool> stop = false;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::size_t done = 0;
+  std::exception_ptr failure;
+  Pool workers;
+
+  void run(int part) {
+    std::exception_ptr thrown;
+    try {
+      work(part);
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex);
+    ++done;
+    if (!failure) failure = std::move(thrown);
+    changed.notify_one();
+  }
+};
+
+BackgroundWork::BackgroundWork(int parts, std::function<void(int)> work) : state_(std::make_unique<State>()) {
+  state_->work = std::move(work);
+  state_->workers.resize(parts);
+  const auto run = [](const void* self, int part) {
+    static_cast<const BackgroundWork*>(self)->state_->run(part);
+  };
+  for (int part = 0; part < parts; ++part)
+    state_->workers[part].offer({run, this, part, parts, parts, &state_->stop, /*may_have_workers=*/true});
+}
+
+BackgroundWork::~BackgroundWork() {
+  state_->stop = true;
+  std::unique_lock lock(state_->mutex);
+  state_->changed.wait(lock, [&] { return state_->done == state_->workers.size(); });
+  for (PoolThread& worker : state_->workers) worker.await();
+}
+
+bool BackgroundWork::wait(std::chrono::milliseconds longest) {
+  std::unique_lock lock(state_->mutex);
+  const bool ended = state_->changed.wait_for(
+      lock, longest, [&] { return state_->failure || state_->done == state_->workers.size(); });
+  if (state_->failure) std::rethrow_exception(state_->failure);
+  return ended;
+}
+
+void stop_if_told() {
+  if (told_to_stop != nullptr && told_to_stop->load(std::memory_order_relaxed)) throw Stopped{};
 }
 
 }  // namespace credence::detail

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <functional>
+#include <memory>
 
 // Credence's worker threads. Each thread that calls these functions has workers of its own, which end with
 // it. A forked child starts new ones, and a call from within another runs on the calling thread alone.
@@ -47,5 +49,27 @@ void share_tasks(int threads, std::size_t count, const Body& body) {
   run_on_threads(
       threads, parts, [](const void* closure, int part) { (*static_cast<Work*>(closure))(part); }, &work);
 }
+
+/// Thrown through work that has been told to stop.
+struct Stopped {};
+
+/// Long parts that all run at once, each on a worker of its own, while the caller watches. A part may use the
+/// functions above. The destructor tells them to stop, and waits until they have.
+class BackgroundWork {
+ public:
+  BackgroundWork(int parts, std::function<void(int part)> work);
+  BackgroundWork(const BackgroundWork&) = delete;
+  ~BackgroundWork();
+
+  /// Waits at most this long, and tells whether all are done. Throws what a part threw.
+  bool wait(std::chrono::milliseconds longest);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Throws Stopped within a BackgroundWork that has been told to stop, and otherwise does nothing.
+void stop_if_told();
 
 }  // namespace credence::detail

@@ -5,6 +5,7 @@
 
 #include "kernels/backend.hpp"
 #include "kernels/common/require.hpp"
+#include "kernels/common/thread_pool.hpp"
 #include "kernels/cpu/segment_runner.hpp"
 #include "kernels/cpu/threads.hpp"
 
@@ -124,7 +125,7 @@ class CpuTrajectories final : public TrajectoryBackend {
         for (std::size_t first = chunks_[wave + part], end = chunks_[wave + part + 1]; first < end;) {
           const std::size_t width = end - first >= kGroupSegments ? kGroupSegments : 1;
           worker.runner.begin(job, segments.subspan(first, width));
-          while (worker.runner.next_tile()) visit(worker, first);
+          for (; worker.runner.next_tile(); stop_if_told()) visit(worker, first);
           first += width;
         }
       };

@@ -12,7 +12,6 @@ from credence._core import (
     Evaluation,
     FreeRunEvaluation,
     HorizonEvaluation,
-    IdentifyProgress,
     IdentifySummary,
     Inference,
     InputError,
@@ -47,7 +46,6 @@ from credence._core import (
 
 __all__ = [
     "FreeRunEvaluation",
-    "IdentifyProgress",
     "IdentifySummary",
     "ModelState",
     "ModelStructure",

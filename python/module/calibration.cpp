@@ -101,14 +101,15 @@ Calibration calibrate_rows(const SimulatorSpec& spec, const std::vector<Paramete
   keywords.take("progress", shown);
   keywords.finish();
   console::ProgressLine line = make_progress_line(shown);
-  options.progress = [&](std::string_view stage, double fraction) { line.update(stage, fraction); };
+  options.progress = std::ref(line);
   return calibrate(spec, parameters, log, options);
 }
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 nb::bytes bytes_of(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-std::tuple<Calibration, std::optional<StateSpaceModel>> load_parts(const SimulatorSpec& spec, const nb::bytes& file) {
+std::tuple<Calibration, std::optional<StateSpaceModel>> load_parts(const SimulatorSpec& spec,
+                                                                   const nb::bytes& file) {
   const detail::Archive archive = detail::decode_archive(text_of(file));
   return {Calibration(calibration::model_in(archive, spec, {})), calibration::residual_in(archive)};
 }
@@ -119,13 +120,16 @@ Calibration with_warnings_of_log(const Calibration& found, const std::vector<nb:
   calibration::Calibrated calibrated = model.calibrated();
   std::vector<Warning>& all = calibrated.summary.warnings = {};
   for (const nb::dict& each : earlier) {
-    all.push_back({nb::cast<std::string>(each["kind"]), nb::cast<std::optional<std::string>>(each["column"]).value_or(""), nb::cast<std::string>(each["message"])});
+    all.push_back({nb::cast<std::string>(each["kind"]),
+                   nb::cast<std::optional<std::string>>(each["column"]).value_or(""),
+                   nb::cast<std::string>(each["message"])});
   }
   for (const Warning& own : found.warnings) {
     if (std::ranges::count(all, own) == 0) all.push_back(own);
   }
   calibrated.summary.seconds = found.seconds;
-  return Calibration(Model(std::make_shared<calibration::SimulatorModel>(std::move(calibrated), model.simulator())));
+  return Calibration(
+      Model(std::make_shared<calibration::SimulatorModel>(std::move(calibrated), model.simulator())));
 }
 
 /// As the observations, the actions, the clock and the episodes that `identify` takes.
@@ -140,7 +144,8 @@ nb::tuple residual_arrays(const Calibration& found, nb::handle rows) {
   };
   Signal episodes;
   for (const Log::Episode& episode : log.episodes) episodes.resize(episode.end, episode.begin);
-  return nb::make_tuple(table(log.obs), table(log.action), log.time.empty() ? nb::none() : table({&log.time, 1}), table({&episodes, 1}));
+  return nb::make_tuple(table(log.obs), table(log.action),
+                        log.time.empty() ? nb::none() : table({&log.time, 1}), table({&episodes, 1}));
 }
 
 void bind_estimates(nb::module_& module) {
@@ -218,7 +223,8 @@ void bind_calibration(nb::module_& module) {
         return rank_inputs(found, self, candidates);
       });
   module.def("bytes_of", [](const Model& model) { return bytes_of(detail::to_bytes(model)); });
-  module.def("read_file", [](const std::filesystem::path& path) { return bytes_of(detail::read_file(path)); });
+  module.def("read_file",
+             [](const std::filesystem::path& path) { return bytes_of(detail::read_file(path)); });
   module.def("calibration_settings", [](const nb::bytes& file) {
     return calibration::settings_in(detail::decode_archive(text_of(file)));
   });

@@ -11,16 +11,6 @@ using namespace nb::literals;
 
 namespace {
 
-StateSpaceModel watch_identify(Keywords& keywords,
-                               const std::function<StateSpaceModel(const IdentifyCallback&)>& job) {
-  Watch watch(keywords);
-  keywords.finish();
-  std::optional<StateSpaceModel> model;
-  watch.run<IdentifyProgress>([&](const IdentifyCallback& callback) { model = job(callback); });
-  issue_warnings(model->summary().warnings);
-  return *model;
-}
-
 StateSpaceModel identify_log(const nb::args& arguments, const nb::kwargs& given) {
   Keywords keywords(given);
   const Log log = take_log(arguments, keywords).log;
@@ -32,8 +22,8 @@ StateSpaceModel identify_log(const nb::args& arguments, const nb::kwargs& given)
   keywords.take("quaternion", options.quaternion);
   keywords.take("seed", options.seed);
   keywords.take(options.compute);
-  return watch_identify(keywords,
-                        [&](const IdentifyCallback& callback) { return identify(log, options, callback); });
+  return watch_training(keywords,
+                        [&](const ProgressCallback& callback) { return identify(log, options, callback); });
 }
 
 StateSpaceModel resume_log(const StateSpaceModel& stopped, const nb::args& arguments,
@@ -42,8 +32,8 @@ StateSpaceModel resume_log(const StateSpaceModel& stopped, const nb::args& argum
   const Log log = take_log(arguments, keywords, &stopped, io::Use::more_training).log;
   Compute compute;
   keywords.take(compute);
-  return watch_identify(
-      keywords, [&](const IdentifyCallback& callback) { return resume(stopped, log, compute, callback); });
+  return watch_training(
+      keywords, [&](const ProgressCallback& callback) { return resume(stopped, log, compute, callback); });
 }
 
 void bind_identify_results(nb::module_& module) {

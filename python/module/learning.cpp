@@ -43,15 +43,6 @@ struct Setup {
   FitOptions options;
 };
 
-Posterior watch_fit(Keywords& keywords, const std::function<Posterior(const ProgressCallback&)>& job) {
-  Watch watch(keywords);
-  keywords.finish();
-  std::optional<Posterior> posterior;
-  watch.run([&](const ProgressCallback& callback) { posterior = job(callback); });
-  issue_warnings(posterior->summary().warnings);
-  return *posterior;
-}
-
 Posterior fit_arrays(nb::handle obs, nb::handle action, nb::handle next_obs, nb::handle reward,
                      const nb::kwargs& given) {
   Keywords keywords(given);
@@ -59,7 +50,7 @@ Posterior fit_arrays(nb::handle obs, nb::handle action, nb::handle next_obs, nb:
   const Setup setup(rows, keywords);
   const ReplayBuffer data = rows.buffer(setup.columns);
   const FitOptions& options = setup.options;
-  return watch_fit(keywords, [&](const ProgressCallback& callback) {
+  return watch_training(keywords, [&](const ProgressCallback& callback) {
     return setup.start ? fit(*setup.start, data, options.training, options.seed, options.compute, callback)
                        : fit(data, options, callback);
   });
@@ -72,7 +63,7 @@ Posterior resume_arrays(const Posterior& stopped, nb::handle obs, nb::handle act
   const ReplayBuffer data = rows.buffer(rows.columns(stopped));
   Compute compute;
   keywords.take(compute);
-  return watch_fit(
+  return watch_training(
       keywords, [&](const ProgressCallback& callback) { return resume(stopped, data, compute, callback); });
 }
 

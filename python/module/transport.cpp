@@ -5,7 +5,8 @@
 
 #include "host/base/file/model_bytes.hpp"
 #include "host/cli/run.hpp"
-#include "host/use/export/graph.hpp"
+#include "host/model/dynamics.hpp"
+#include "host/model/equations/equations.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/keywords.hpp"
 #include "python/module/module.hpp"
@@ -46,7 +47,6 @@ int run_with_simulators(const std::vector<std::string>& arguments) {
   return without_gil([&] { return cli::run(arguments, loader); });
 }
 
-template <typename Model>
 std::vector<std::filesystem::path> export_to(const Model& model, const std::filesystem::path& path,
                                              const nb::kwargs& given) {
   Keywords keywords(given);
@@ -69,8 +69,6 @@ void def_transport(Model (*from_bytes)(std::string_view)) {
     return nb::bytes(bytes.data(), bytes.size());
   };
   bound<Model>()
-      .def("export", export_to<Model>, "path"_a, "options"_a,
-           "Writes FILE.c with its header, or FILE.onnx. Gives the files' paths.")
       .def("__getstate__", bytes_of)
       .def("__setstate__",
            [from_bytes](Model& self, const nb::bytes& bytes) {
@@ -95,25 +93,16 @@ nb::list to_nodes(const detail::Graph& graph) {
   return nodes;
 }
 
-nb::object from_graph_module(const char* function) {
-  return nb::module_::import_("credence._graph").attr(function);
-}
-
-detail::FrozenDraws last_frozen_draws(const Posterior& model, Keywords& keywords) {
-  io::ExportOptions options;
+nb::object to_casadi(const Model& model, const nb::kwargs& given) {
+  Keywords keywords(given);
+  detail::EquationOptions options{io::ExportOptions().draws};
   keywords.take("draws", options.draws);
   keywords.take("seed", options.seed);
+  keywords.take("uncertainty", options.uncertainty);
   keywords.finish();
-  return {model, options.draws, options.seed};
-}
-
-nb::object fit_to_casadi(const Posterior& model, const nb::kwargs& given) {
-  Keywords keywords(given);
-  bool uncertainty = false;
-  keywords.take("uncertainty", uncertainty);
-  const detail::FrozenDraws draws = last_frozen_draws(model, keywords);
-  issue_warnings(draws.warnings());
-  return from_graph_module("to_casadi")(to_nodes(graph_of(draws, uncertainty)));
+  const detail::Equations equations = detail::dynamics_of(model).equations(options);
+  issue_warnings(equations.warnings);
+  return nb::module_::import_("credence._graph").attr("to_casadi")(to_nodes(equations.graph));
 }
 
 }  // namespace
@@ -131,15 +120,11 @@ void bind_transport(nb::module_& module) {
                      "Replaces the file in one step. The command line and C++ read it too.");
   def_transport(detail::posterior_from);
   def_transport(detail::state_space_model_from);
-  bound<Posterior>().def(
-      "to_casadi", fit_to_casadi, "options"_a,
-      "The mean of some draws as a casadi.Function, with the inputs and outputs of the ONNX export.");
-  bound<StateSpaceModel>().def(
-      "to_casadi",
-      [](const StateSpaceModel& self) {
-        return from_graph_module("to_casadi")(to_nodes(detail::graph_of(self)));
-      },
-      "ModelState.step as a casadi.Function, from state, action and any dt to obs and next_state.");
+  bound<Model>()
+      .def("export", export_to, "path"_a, "options"_a,
+           "Writes FILE.c with its header, or FILE.onnx. Gives the files' paths.")
+      .def("to_casadi", to_casadi, "options"_a,
+           "The model as a casadi.Function, with the inputs and outputs of its ONNX export.");
 }
 
 }  // namespace credence::python

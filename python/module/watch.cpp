@@ -1,5 +1,8 @@
 #include "python/module/watch.hpp"
 
+#include "host/model/draws/network_dynamics.hpp"
+#include "host/model/state_space/identified.hpp"
+
 namespace credence::python {
 
 namespace {
@@ -8,24 +11,16 @@ namespace {
 constexpr double kSignalSeconds = 0.1;
 
 /// Progress that Python may keep after the call.
-template <typename Told>
-struct Kept : Told {
+struct KeptProgress : Progress {
   std::string stage_name;
 };
-using KeptProgress = Kept<Progress>;
-using KeptIdentifyProgress = Kept<IdentifyProgress>;
 
-void end_call(Progress& progress) { progress.posterior = nullptr; }
-void end_call(IdentifyProgress& progress) { progress.model = nullptr; }
-
-StateSpaceModel model_so_far(const KeptIdentifyProgress& progress) {
-  if (!progress.model) throw Error("an IdentifyProgress gives its model only during the callback");
-  return progress.model();
-}
-
-Posterior posterior_so_far(const KeptProgress& progress) {
-  if (!progress.posterior) throw Error("a Progress gives its posterior only during the callback");
-  return progress.posterior();
+nb::object model_so_far(const KeptProgress& progress) {
+  if (!progress.model) throw Error("a Progress gives its model only during the callback");
+  const Model model = progress.model();
+  if (const auto identified = detail::identified_model(model)) return nb::cast(*identified);
+  const auto posterior = detail::one_step_model(model);
+  return posterior ? nb::cast(*posterior) : nb::cast(model);
 }
 
 }  // namespace
@@ -35,12 +30,10 @@ Watch::Watch(Keywords& keywords) {
   keywords.take("callback", callback_);
 }
 
-template <typename Told>
-void Watch::run(
-    const std::type_identity_t<std::function<void(const std::function<bool(const Told&)>&)>>& train) {
+void Watch::run(const std::function<void(const ProgressCallback&)>& train) {
   console::ProgressLine line = make_progress_line(shown_);
   without_gil([&] {
-    train([&](const Told& progress) {
+    train([&](const Progress& progress) {
       line.update(progress);
       const bool due = callback_.is_valid() || since_python_.seconds() >= kSignalSeconds;
       return !due || consult_python(progress);
@@ -49,11 +42,11 @@ void Watch::run(
   if (raised_) std::rethrow_exception(raised_);
 }
 
-template <typename Told>
-bool Watch::consult_python(const Told& progress) {
+bool Watch::consult_python(const Progress& progress) {
   const WithGil gil;
   since_python_ = {};
-  const nb::object kept = nb::cast(Kept<Told>{progress, std::string(progress.stage)});
+  if (!progress.model) return check_signals(), true;
+  const nb::object kept = nb::cast(KeptProgress{progress, std::string(progress.stage)});
   bool go_on = false;
   try {
     check_signals();
@@ -63,28 +56,25 @@ bool Watch::consult_python(const Told& progress) {
   } catch (const nb::python_error&) {
     raised_ = std::current_exception();
   }
-  end_call(nb::cast<Kept<Told>&>(kept));
+  nb::cast<KeptProgress&>(kept).model = nullptr;
   return go_on;
 }
 
-template void Watch::run<Progress>(const std::function<void(const ProgressCallback&)>&);
-template void Watch::run<IdentifyProgress>(const std::function<void(const IdentifyCallback&)>&);
-
 void bind_progress(nb::module_& module) {
-  nb::class_<KeptIdentifyProgress>(module, "IdentifyProgress", "What a callback of identify is told.")
-      .def_ro("stage", &KeptIdentifyProgress::stage_name)
-      .def_ro("fraction", &KeptIdentifyProgress::fraction, "Of all the work.")
-      .def_ro("leader", &KeptIdentifyProgress::leader, "The best structure so far.")
-      .def("model", model_so_far, "The best model so far. Saved, it is a checkpoint.");
-  nb::class_<KeptProgress>(module, "Progress", "What a training callback is told after each step.")
-      .def_ro("stage", &KeptProgress::stage_name, "'search' while settings are chosen, then 'train'.")
+  constexpr const char* kModelDoc = "The model as it stands. Saved, it is a checkpoint.";
+  nb::class_<KeptProgress>(
+      module, "Progress",
+      "What a callback is told: after each step of fit, and several times a second by identify.")
+      .def_ro("stage", &KeptProgress::stage_name, "In fit, 'search' while settings are chosen, then 'train'.")
+      .def_ro("fraction", &KeptProgress::fraction, "Of all the work.")
       .def_ro("step", &KeptProgress::step)
       .def_ro("steps", &KeptProgress::steps)
-      .def_ro("fraction", &KeptProgress::fraction, "Of all the work.")
       .def_ro("elbo", &KeptProgress::elbo, "A row, smoothed over recent steps.")
       .def_ro("gradient_variance", &KeptProgress::gradient_variance)
       .def_ro("temperature", &KeptProgress::temperature)
-      .def("posterior", posterior_so_far, "The posterior as it stands. Saved, it is a checkpoint.");
+      .def_ro("leader", &KeptProgress::leader, "In identify, the best structure so far.")
+      .def("model", model_so_far, kModelDoc)
+      .def("posterior", model_so_far, kModelDoc);
 }
 
 }  // namespace credence::python

@@ -1,36 +1,44 @@
 #pragma once
 
-#include <credence/identify.hpp>
-#include <credence/learner.hpp>
+#include <credence/progress.hpp>
 
 #include <exception>
-#include <type_traits>
+#include <optional>
 
 #include "python/module/interpreter.hpp"
 #include "python/module/keywords.hpp"
 
 namespace credence::python {
 
-/// Runs training without the GIL, and meanwhile shows progress, answers Ctrl-C and calls the user's callback.
+/// Runs long work without the GIL, and meanwhile shows progress, answers Ctrl-C and calls the user's
+/// callback.
 class Watch {
  public:
   /// Takes the keywords `progress` and `callback`.
   explicit Watch(Keywords& keywords);
 
   /// An exception in a callback stops `train` as a callback may, so that a Learner stays whole, and is then
-  /// raised. `Told` is Progress or IdentifyProgress.
-  template <typename Told = Progress>
-  void run(const std::type_identity_t<std::function<void(const std::function<bool(const Told&)>&)>>& train);
+  /// raised. Progress without a model is only shown, and Ctrl-C is then thrown through `train`.
+  void run(const std::function<void(const ProgressCallback&)>& train);
 
  private:
-  template <typename Told>
-  bool consult_python(const Told& progress);
+  bool consult_python(const Progress& progress);
 
   bool shown_ = true;
   nb::callable callback_;
   console::Stopwatch since_python_;
   std::exception_ptr raised_;
 };
+
+/// Takes the last keywords, runs `job(callback)` under a Watch, and issues the warnings of its model.
+auto watch_training(Keywords& keywords, const auto& job) {
+  Watch watch(keywords);
+  keywords.finish();
+  std::optional<decltype(job(ProgressCallback()))> model;
+  watch.run([&](const ProgressCallback& callback) { model = job(callback); });
+  issue_warnings(model->summary().warnings);
+  return *model;
+}
 
 void bind_progress(nb::module_& module);
 

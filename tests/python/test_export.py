@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,6 +84,8 @@ def case(request):
     ]
     obs, action = make_rows(kind, random, 400)
     next_obs = obs + 0.3 * np.sin(np.roll(obs, 1, axis=1) + action.sum(axis=1, keepdims=True))
+    if kind == "quaternion":
+        next_obs[:, 1:] /= np.linalg.norm(next_obs[:, 1:], axis=1, keepdims=True)
     asked, acted = make_rows(kind, random, ROWS)
     if kind == "regression":
         return Case(
@@ -220,9 +223,32 @@ def test_names_stay_text(oddly_named, compiler, tmp_path):
     ]
 
 
-def test_onnx_warns_of_a_column_that_single_precision_cannot_hold(oddly_named, tmp_path):
-    with pytest.warns(RuntimeWarning, match="standard deviations from zero"):
-        oddly_named.export(tmp_path / "odd.onnx")
+@pytest.mark.parametrize(("centre", "spread"), [(1e6, 1), (0, 1e5), (100, 1)])
+def test_a_column_far_from_zero_moves_rightly_or_does_not_compile(centre, spread, tmp_path):
+    random, fits_a_float = np.random.default_rng(0), centre == 100
+    obs = random.normal(size=(200, 2)) * [spread, 1] + [centre, 0]
+    action = random.normal(size=(200, 1))
+    next_obs = obs + 0.01 * action + random.normal(0, 1e-4, (200, 2))
+    model = credence.fit(obs, action, next_obs, angles=["obs1"], hidden=(2,), steps=40, temperature=1)
+    expected = model.predict(obs, action, **DRAWS).mean
+    np.testing.assert_allclose((expected - obs)[:, 0], 0.01 * action[:, 0], atol=2e-3)
+
+    source = model.export(tmp_path / "plant.c", **DRAWS)[0]
+    done = subprocess.run(["cc", "-fsyntax-only", "-DPLANT_REAL=float", source], capture_output=True)
+    assert (done.returncode == 0, b"far_from_zero_obs0" not in done.stderr) == (fits_a_float, fits_a_float)
+    c = CModel(source, single=fits_a_float)
+    np.testing.assert_allclose(
+        c.call("predict", obs[0], action[0], None, 0.0, results=[2] * 3)[0], expected[0], atol=2e-5, rtol=0
+    )
+
+    with nullcontext() if fits_a_float else pytest.warns(RuntimeWarning, match="'obs0'.*doubles"):
+        (path,) = model.export(tmp_path / "plant.onnx", uncertainty=True, **DRAWS)
+    onnx.checker.check_model(path, full_check=True)
+    real = np.float32 if fits_a_float else np.float64
+    rows = {"obs": obs.astype(real), "action": action.astype(real)}
+    np.testing.assert_allclose(
+        onnxruntime.InferenceSession(path).run(["mean"], rows)[0], expected, atol=2e-5, rtol=0
+    )
 
 
 def test_two_models_link_into_one_microcontroller_program_without_a_heap(model, oddly_named, tmp_path):

@@ -104,6 +104,23 @@ def test_onnx_and_casadi(case, tmp_path):
         case.check(results["obs"].full().T, library)
 
 
+@pytest.mark.parametrize("case", ["network"], indirect=True)
+@pytest.mark.parametrize("components", [3, 4, None])
+def test_a_component_that_has_run_away_leaves_the_median_exact(case, components, tmp_path):
+    model = case.model.best(components or case.model.summary.components)
+    count, action = model.summary.components, case.action[0]
+    session = onnxruntime.InferenceSession(model.export(tmp_path / "plant.onnx")[0])
+    c = CModel(model.export(tmp_path / "plant.c", draws=0)[0])
+    usual = case.estimated().vector[: 2 * count]
+    for runaway in range(count):
+        state = c.new_state()
+        state[: 2 * count] = usual
+        state[2 * runaway : 2 * runaway + 2] = 1e6 * (-1) ** runaway
+        rows = {"state": np.float32([state[: 2 * count]]), "action": np.float32([action])}
+        expected = c.call("step", state, action, 0.0, results=[2, 2, 2, 1])[0]
+        case.check(session.run(["obs"], rows)[0], expected, share=1e-5)
+
+
 def test_python_control_follows_a_small_change(case):
     (action, dt), change = case.steps()[0], np.array([1e-6, -2e-6])
     state = case.estimated()

@@ -137,3 +137,12 @@ def test_a_source_does_not_compile_with_another_exports_header(folder):
     done = subprocess.run(["cc", "-fsyntax-only", "plant.c"], cwd=folder, capture_output=True, text=True)
     assert done.returncode != 0
     assert "different exports" in done.stderr
+
+
+def test_python_resumes_a_finished_model_only_on_its_own_data(folder):
+    rows = np.loadtxt(folder / "log.csv", delimiter=",", skiprows=1)
+    obs, action = rows[:, :1], rows[:, 1:]
+    model = credence.identify(obs, action, states=1, hidden=0)
+    assert model.resume(obs, action) == model
+    with pytest.raises(credence.InputError, match="differ"):
+        model.resume(obs[::-1], action[::-1])

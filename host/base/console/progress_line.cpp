@@ -33,19 +33,13 @@ ProgressLine::~ProgressLine() {
 
 void ProgressLine::update(const Progress& progress) {
   if (!is_due(progress.fraction)) return;
-  show(progress.fraction, fmt::format("{} step {}/{}  ELBO {:.3f} a row", progress.stage, progress.step,
-                                      progress.steps, progress.elbo));
-}
-
-void ProgressLine::update(const IdentifyProgress& progress) {
-  if (!is_due(progress.fraction)) return;
-  show(progress.fraction,
-       fmt::format("{}  best: order {}, {} hidden, error {:.3g}%", progress.stage, progress.leader.states,
-                   progress.leader.hidden, 100 * progress.leader.error));
-}
-
-void ProgressLine::update(std::string_view task, double fraction) {
-  if (is_due(fraction)) show(fraction, task);
+  std::string detail(progress.stage);
+  if (progress.steps > 0)
+    detail += fmt::format(" step {}/{}  ELBO {:.3f} a row", progress.step, progress.steps, progress.elbo);
+  if (const ModelStructure& best = progress.leader; best.states > 0)
+    detail +=
+        fmt::format("  best: order {}, {} hidden, error {:.3g}%", best.states, best.hidden, 100 * best.error);
+  show(progress.fraction, detail);
 }
 
 void ProgressLine::update(const Episode& episode, int episodes) {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <credence/agent.hpp>
-#include <credence/identify.hpp>
-#include <credence/learner.hpp>
+#include <credence/progress.hpp>
 
 #include <chrono>
 #include <functional>
@@ -36,8 +35,8 @@ class ProgressLine {
   ~ProgressLine();
 
   void update(const Progress& progress);
-  void update(const IdentifyProgress& progress);
-  void update(std::string_view task, double fraction);
+  /// As a ProgressCallback.
+  bool operator()(const Progress& progress) { return update(progress), true; }
   void update(const Episode& episode, int episodes);
 
  private:

@@ -1,8 +1,6 @@
 // `fit` and `resume`: the stages of a run, each of which can be stopped after any step.
 #include <credence/learner.hpp>
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -10,6 +8,7 @@
 #include "host/compute/cluster.hpp"
 #include "host/learn/fit/stage.hpp"
 #include "host/learn/fit/start.hpp"
+#include "host/log/fingerprint.hpp"
 #include "host/log/training_rows.hpp"
 #include "kernels/common/require.hpp"
 
@@ -19,22 +18,6 @@ namespace {
 
 using detail::Checkpoint;
 using detail::StageName;
-
-std::uint32_t fingerprint(const ReplayBuffer& data) {
-  constexpr std::size_t kValuesAtOnce = 1024;  // zlib is ten times slower on a row alone
-  uLong sum = 0;
-  std::vector<double> values;
-  for (std::size_t index = 0; index < data.size(); ++index) {
-    const Row row = data[index];
-    const std::array<double, 2> tail{row.dt, static_cast<double>(row.position)};
-    for (const auto part : {row.obs, row.action, row.next_obs, row.targets, std::span<const double>(tail)})
-      values.insert(values.end(), part.begin(), part.end());
-    if (values.size() < kValuesAtOnce && index + 1 < data.size()) continue;
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(double));
-    values.clear();
-  }
-  return static_cast<std::uint32_t>(sum);
-}
 
 /// In the order of StageName.
 constexpr std::array kStages{detail::make_search_stage, detail::make_train_stage, detail::make_flow_stage};
@@ -67,7 +50,7 @@ enum class Entry { begin, resume };
 
 Posterior run_stages(Checkpoint checkpoint, Entry entry, const ReplayBuffer& data, const Compute& compute,
                      const ProgressCallback& callback) {
-  if (entry == Entry::begin) checkpoint.run.fingerprint = fingerprint(data);
+  if (entry == Entry::begin) checkpoint.run.fingerprint = detail::fingerprint_of(data);
   detail::require_agreement(compute.cluster, "data", checkpoint.run.fingerprint);
   detail::require_agreement(compute.cluster, "seed", checkpoint.run.seed);
   detail::Training training(std::move(checkpoint), compute);
@@ -111,16 +94,26 @@ Posterior fit(const Start& start, const ReplayBuffer& data, const TrainingOption
                     callback);
 }
 
+std::optional<ReplayBuffer> detail::require_same_data(const Posterior& fitted, const ReplayBuffer& data) {
+  const RunState& run = checkpoint_of(fitted).run;
+  std::optional<ReplayBuffer> changed = training_rows(data, fitted.columns());
+  const auto matches = [&](const ReplayBuffer& rows) {
+    return rows.size() == run.rows && fingerprint_of(rows) == run.fingerprint;
+  };
+  // Before format version 3, a fit took the rows as they were.
+  if (matches(data)) return std::nullopt;
+  require(changed && matches(*changed),
+          "resuming needs the same data: the fit began on {} rows, which differ from these {}", run.rows,
+          changed ? changed->size() : data.size());
+  return changed;
+}
+
 Posterior resume(const Posterior& stopped, const ReplayBuffer& data, const Compute& compute,
                  const ProgressCallback& callback) {
   const Checkpoint& checkpoint = detail::checkpoint_of(stopped);
   detail::require(checkpoint.run.stage != StageName::done, "the fit is finished: there is nothing to resume");
-  const auto changed = detail::training_rows(data, stopped.columns());
-  const ReplayBuffer& rows = changed ? *changed : data;
-  detail::require(rows.size() == checkpoint.run.rows && fingerprint(rows) == checkpoint.run.fingerprint,
-                  "resuming needs the same data: the fit began on {} rows, which differ from these {}",
-                  checkpoint.run.rows, rows.size());
-  return run_stages(checkpoint, Entry::resume, rows, compute, callback);
+  const auto changed = detail::require_same_data(stopped, data);
+  return run_stages(checkpoint, Entry::resume, changed ? *changed : data, compute, callback);
 }
 
 }  // namespace credence

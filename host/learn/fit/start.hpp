@@ -2,6 +2,7 @@
 
 #include <credence/learner.hpp>
 
+#include <optional>
 #include <span>
 
 #include "host/learn/checkpoint/checkpoint.hpp"
@@ -22,6 +23,10 @@ Checkpoint fresh_checkpoint(const ReplayBuffer& data, const FitOptions& options,
 /// A checkpoint with the start's model, and those of its groups that go on.
 Checkpoint continued_checkpoint(const Start& start, const ReplayBuffer& data, const TrainingOptions& training,
                                 std::uint64_t seed);
+
+/// Throws InputError unless the model's last fit was on this data. Gives the rows that it was trained on, if
+/// they differ.
+std::optional<ReplayBuffer> require_same_data(const Posterior& fitted, const ReplayBuffer& data);
 
 /// Independently started components for a group, one for each temperature. Component c starts from the
 /// least-squares fit to the training rows of fold c modulo the number of folds, or to all rows if there are

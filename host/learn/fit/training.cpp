@@ -52,7 +52,7 @@ Compute choose_for(Checkpoint& checkpoint, const Compute& compute) {
 Training::Training(Checkpoint checkpoint, const Compute& compute)
     : checkpoint_(std::move(checkpoint)),
       compute_(choose_for(checkpoint_, compute)),
-      progress_{.posterior = [this] { return snapshot(); }} {
+      progress_{.model = [this] { return snapshot(); }} {
   for (const NetworkModel& model : group_models(checkpoint_.posterior.model))
     trainers_.push_back(make_trainer(model));
   // A fit may be resumed in a stage that has no ELBO of its own.

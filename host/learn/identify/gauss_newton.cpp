@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "host/base/algebra/dense.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
 
@@ -33,6 +34,7 @@ Eigen::Map<const Vector> as_vector(std::span<const double> values) {
 }  // namespace
 
 std::vector<double> GaussNewton::particles() const {
+  stop_if_told();
   const auto size = std::ssize(theta_);
   std::vector<double> values(size * (size + 1));
   Eigen::Map<Matrix> all(values.data(), size, size + 1);
@@ -69,6 +71,7 @@ double GaussNewton::step(Residuals& residuals, const StepPrior& prior, double pr
   Matrix responses = gram.block(1, 1, size, size);
   responses.diagonal() *= 1 + kGramJitter;
   const Matrix half = (factor.triangularView<Eigen::Lower>() * responses).transpose();
+  stop_if_told();  // each product and factor of the largest model takes about a second
   const Vector second_difference = (gram.col(size + 1) + gram.col(size + 2)).segment(1, size);
   const Quadratic model{factor.triangularView<Eigen::Lower>() * half,
                         factor * gram.col(0).segment(1, size) +
@@ -93,6 +96,7 @@ double GaussNewton::line_search(Residuals& residuals, const StepPrior& prior, co
   const auto last = as_vector(last_step_);
   std::vector<double> trials = theta_, dampings{damping_ * kDampingFactors.back()};
   for (const double factor : kDampingFactors) {
+    stop_if_told();
     Matrix damped = model.curvature;
     damped.diagonal() += precision + factor * damping_ * damping_scale;
     const Cholesky solver(std::move(damped));

@@ -11,9 +11,11 @@
 #include "host/learn/identify/noise.hpp"
 #include "host/learn/identify/search.hpp"
 #include "host/log/columns.hpp"
+#include "host/log/fingerprint.hpp"
 #include "host/log/training_rows.hpp"
 #include "host/model/state_space/identified.hpp"
 #include "kernels/common/require.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence {
 
@@ -44,18 +46,30 @@ Problem pose(const Log& log, const IdentifyOptions& options) {
   return problem;
 }
 
+/// Its fingerprint was 0, or of another kind with 64 bits, and it took the log as it was.
+bool is_of_format_2(const Identified& saved) {
+  return saved.checkpoint.fingerprint == 0 || saved.checkpoint.fingerprint > UINT32_MAX;
+}
+
+/// Without a fingerprint, the columns' means and spreads must still agree to the last bit.
+bool is_same_log(const Identified& saved, const Log& log, const Problem& problem) {
+  return saved.columns.obs == log.columns.obs && saved.columns.action == log.columns.action &&
+         saved.summary.rows == problem.record.rows() && saved.units == problem.units &&
+         (is_of_format_2(saved) || saved.checkpoint.fingerprint == fingerprint_of(log));
+}
+
 /// One call of `identify` or `resume`.
 class Identification {
  public:
   Identification(const Log& log, const IdentifyOptions& options, const Problem& problem, Journal journal,
-                 const IdentifyCallback& callback)
+                 const ProgressCallback& callback)
       : columns_(log.columns),
         options_(options),
         choice_(choose_backend(options.compute,
                                identification_workload(problem.record.rows(), problem.record.ports.inputs,
                                                        problem.record.ports.outputs))),
         problem_(problem),
-        fingerprint_(problem.record.fingerprint()),
+        fingerprint_(fingerprint_of(log)),
         callback_(callback),
         runner_(problem, choice_.compute, std::move(journal),
                 [this](std::size_t done, std::size_t count) { return report(1.0 * done / count); }),
@@ -71,28 +85,30 @@ class Identification {
     columns_.reward.clear();
   }
 
-  StateSpaceModel run() {
-    try {
-      search_.run();
-    } catch (const Stopped&) {
-      return checkpoint();
-    }
+  StateSpaceModel run() try {
+    search_.run();
     Identified model = outline();
-    const std::unique_ptr<TrajectoryBackend> backend = make_trajectory_backend(choice_.compute);
-    model.mixture = calibrated_mixture(problem_, search_.final_fits(), *backend);
-    if (model.summary.chosen.hidden > 0)
-      model.linear = calibrated_mixture(problem_, search_.linear_final_fits(), *backend);
+    runner_.run_on_each_rank([&] {
+      const std::unique_ptr<TrajectoryBackend> backend = make_trajectory_backend(choice_.compute);
+      model.mixture = calibrated_mixture(problem_, search_.final_fits(), *backend);
+      if (model.summary.chosen.hidden > 0)
+        model.linear = calibrated_mixture(problem_, search_.linear_final_fits(), *backend);
+    });
     model.summary.components = model.mixture.components.size();
     model.summary.warnings = warnings();
     return make_model(std::move(model));
+  } catch (const Stopped&) {
+    return checkpoint();
   }
 
  private:
   bool report(double of_round) {
     const StructureFits* chosen = search_.ranking().best();
-    return chosen == nullptr || !callback_ ||
-           callback_({search_.stage(), search_.fraction(of_round), describe(*chosen),
-                      [this] { return checkpoint(); }});
+    Progress progress{search_.stage(), search_.fraction(of_round)};
+    if (chosen != nullptr)
+      progress.leader = describe(*chosen), progress.model = [this] { return checkpoint(); };
+    stopping_ = (callback_ && !callback_(progress)) || stopping_;
+    return !stopping_ || chosen == nullptr;
   }
 
   /// All but the mixtures.
@@ -106,7 +122,8 @@ class Identification {
                                  .evaluations = static_cast<std::uint64_t>(search_.evaluations()),
                                  .usual_dt = problem_.units.usual_dt},
                      .units = problem_.units,
-                     .linear_structure = describe(*ranking.best_linear())};
+                     .linear_structure = describe(*ranking.best_linear()),
+                     .checkpoint = {.fingerprint = fingerprint_}};
     for (const StructureFits& fits : ranking.all()) model.summary.tried.push_back(describe(fits));
     return model;
   }
@@ -119,7 +136,7 @@ class Identification {
       model.linear = mixture_of(ranking.best_starts(*ranking.best_linear(), 1));
     model.summary.components = model.mixture.components.size();
     model.summary.finished = false;
-    model.checkpoint = {.fingerprint = fingerprint_, .journal = runner_.journal()};
+    model.checkpoint.journal = runner_.journal();
     return make_model(std::move(model));
   }
 
@@ -161,7 +178,8 @@ class Identification {
   BackendChoice choice_;
   const Problem& problem_;
   std::uint64_t fingerprint_;
-  const IdentifyCallback& callback_;
+  const ProgressCallback& callback_;
+  bool stopping_ = false;
   TaskRunner runner_;
   StructureSearch search_;
 };
@@ -169,7 +187,7 @@ class Identification {
 }  // namespace
 }  // namespace detail
 
-StateSpaceModel identify(const Log& log, const IdentifyOptions& options, const IdentifyCallback& callback) {
+StateSpaceModel identify(const Log& log, const IdentifyOptions& options, const ProgressCallback& callback) {
   IdentifyOptions full = options;
   detail::add_rotations(full, log.columns);
   const std::optional<Log> changed = detail::training_log(log, log.columns);
@@ -179,19 +197,22 @@ StateSpaceModel identify(const Log& log, const IdentifyOptions& options, const I
 }
 
 StateSpaceModel resume(const StateSpaceModel& stopped, const Log& log, const Compute& compute,
-                       const IdentifyCallback& callback) {
+                       const ProgressCallback& callback) {
+  IdentifyOptions options = stopped.options();
+  options.compute = compute;
+  const std::optional<Log> changed = detail::is_of_format_2(detail::state_of(stopped))
+                                         ? std::nullopt
+                                         : detail::training_log(log, stopped.columns());
+  const Log& rows = changed ? *changed : log;
+  const detail::Problem problem = detail::pose(rows, options);
+  detail::require(
+      detail::is_same_log(detail::state_of(stopped), rows, problem),
+      "the log is not the one on which this model was identified: its data or its columns differ");
   if (stopped.summary().finished) return stopped;
   const detail::SearchCheckpoint& checkpoint = detail::state_of(stopped).checkpoint;
   detail::require(
       checkpoint.version == detail::kSearchVersion,
       "this checkpoint is from a release that searches differently: use its model, or identify afresh");
-  IdentifyOptions options = stopped.options();
-  options.compute = compute;
-  const std::optional<Log> changed = detail::training_log(log, stopped.columns());
-  const Log& rows = changed ? *changed : log;
-  const detail::Problem problem = detail::pose(rows, options);
-  detail::require(problem.record.fingerprint() == checkpoint.fingerprint,
-                  "the log is not the one on which this model was being identified");
   return detail::Identification(rows, options, problem, checkpoint.journal, callback).run();
 }
 

@@ -1,81 +1,20 @@
 #include "host/learn/identify/tasks.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <condition_variable>
-#include <exception>
 #include <mutex>
 #include <optional>
-#include <thread>
+#include <utility>
 
 #include "host/compute/cluster.hpp"
 #include "host/compute/select.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
 
 namespace {
 
 constexpr std::chrono::milliseconds kWatchInterval{50};
-
-/// Threads that work through one rank's tasks. They are told to stop, and joined, when it is destroyed.
-class Crew {
- public:
-  Crew(const Problem& problem, const TeamMaker& make_team, std::vector<std::size_t> indices,
-       const TaskRunner::Task& task)
-      : indices_(std::move(indices)) {
-    try {
-      for (auto& member : make_team(indices_.size())) {
-        threads_.emplace_back(
-            [&](std::unique_ptr<TrajectoryBackend> backend) { work(problem, *backend, task); },
-            std::move(member));
-      }
-    } catch (...) {
-      stop_ = true;
-      throw;
-    }
-  }
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew() { stop_ = true; }
-
-  /// Waits a short while, or until all are done, and gives the new results by index. Throws what a task
-  /// threw.
-  Journal collect() {
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kWatchInterval, [&] { return failure_ || done_ == indices_.size(); });
-    if (failure_) std::rethrow_exception(failure_);
-    return std::exchange(finished_, {});
-  }
-
- private:
-  void work(const Problem& problem, TrajectoryBackend& backend, const TaskRunner::Task& task) {
-    try {
-      TrajectoryTrainer trainer(problem, backend, stop_);
-      for (std::size_t at = next_++; at < indices_.size(); at = next_++) {
-        Candidate candidate = task(indices_[at], trainer);
-        trainer.charge(candidate);
-        const std::scoped_lock lock(mutex_);
-        finished_[indices_[at]] = pack(candidate);
-        ++done_;
-      }
-    } catch (...) {
-      const std::scoped_lock lock(mutex_);
-      failure_ = std::current_exception();
-    }
-    changed_.notify_one();
-  }
-
-  std::vector<std::size_t> indices_;
-  std::atomic<std::size_t> next_ = 0;
-  std::atomic<bool> stop_ = false;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  Journal finished_;
-  std::size_t done_ = 0;
-  std::exception_ptr failure_;
-  std::vector<std::jthread> threads_;  // last, so that they are joined first
-};
 
 }  // namespace
 
@@ -87,29 +26,62 @@ std::vector<Candidate> TaskRunner::run(std::size_t count, const Task& task) {
     if (cluster == nullptr || static_cast<int>(open++ % cluster->size()) == cluster->rank())
       mine.push_back(index);
   }
-  std::optional<Crew> crew;
+  std::vector<std::unique_ptr<TrajectoryBackend>> team;
+  std::atomic<std::size_t> next = 0;
+  std::mutex mutex;
+  Journal finished;
+  const auto work_through = [&](int member) {
+    const std::unique_ptr<TrajectoryBackend> backend = std::move(team[member]);
+    TrajectoryTrainer trainer(problem_, *backend);
+    for (std::size_t at = next++; at < mine.size(); at = next++) {
+      Candidate candidate = task(mine[at], trainer);
+      trainer.charge(candidate);
+      const std::scoped_lock lock(mutex);
+      finished[mine[at]] = pack(candidate);
+    }
+  };
+  std::optional<BackgroundWork> work;
   run_together(cluster, [&] {
     if (!make_team_) make_team_ = make_trajectory_teams(compute_);
-    crew.emplace(problem_, make_team_, std::move(mine), task);
+    team = make_team_(mine.size());
+    work.emplace(static_cast<int>(team.size()), work_through);
   });
   const auto done = [&] {
     return static_cast<std::size_t>(
         std::distance(journal_.lower_bound(first_), journal_.lower_bound(first_ + count)));
   };
   while (done() < count) {
-    Journal finished;
-    run_together(cluster, [&] { finished = crew->collect(); });
-    share(std::move(finished), count);
-    std::array stops{0.0};
-    run_together(cluster, [&] { stops[0] = watch_(done(), count) ? 0 : 1; });
-    if (cluster != nullptr) cluster->sum(stops);
-    if (stops[0] > 0) throw Stopped{};
+    Journal fresh;
+    run_together(cluster, [&] {
+      work->wait(kWatchInterval);
+      const std::scoped_lock lock(mutex);
+      fresh.swap(finished);
+    });
+    share(std::move(fresh), count);
+    consult_watch(done(), count);
   }
   std::vector<Candidate> results;
   results.reserve(count);
   for (std::size_t index = 0; index < count; ++index) results.push_back(unpack(journal_.at(first_ + index)));
   first_ += count;
   return results;
+}
+
+void TaskRunner::run_on_each_rank(const std::function<void()>& job) {
+  std::optional<BackgroundWork> work;
+  run_together(compute_.cluster, [&] { work.emplace(1, [&](int /*part*/) { job(); }); });
+  while (true) {
+    bool done = false;
+    run_together(compute_.cluster, [&] { done = work->wait(kWatchInterval); });
+    if (count_ranks(compute_.cluster, !done) == 0) return;
+    consult_watch(1, 1);
+  }
+}
+
+void TaskRunner::consult_watch(std::size_t done, std::size_t count) const {
+  bool stop = false;
+  run_together(compute_.cluster, [&] { stop = !watch_(done, count); });
+  if (count_ranks(compute_.cluster, stop) > 0) throw Stopped{};
 }
 
 /// A sum is all that a Cluster offers, so each result is added to the other ranks' zeros.

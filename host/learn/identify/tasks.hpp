@@ -34,9 +34,13 @@ class TaskRunner {
   /// so.
   std::vector<Candidate> run(std::size_t count, const Task& task);
 
+  /// Work that every rank does in full, under the same watch.
+  void run_on_each_rank(const std::function<void()>& job);
+
   [[nodiscard]] const Journal& journal() const { return journal_; }
 
  private:
+  void consult_watch(std::size_t done, std::size_t count) const;
   void share(Journal finished, std::size_t count);
 
   const Problem& problem_;

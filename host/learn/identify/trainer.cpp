@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "host/learn/identify/prior.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
 
@@ -188,7 +189,7 @@ const Record& TrajectoryTrainer::use_delays(const std::vector<int>& delays) {
 
 Simulation TrajectoryTrainer::simulation(const StateSpace& shape, std::span<const double> particles,
                                          const Segments& segments) {
-  if (stop_) throw Stopped{};
+  stop_if_told();
   particles_.assign(particles.begin(), particles.end());
   const Simulation simulation{shape, particles_, problem_.warm_up, segments.list};
   evaluations_ +=

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -41,14 +40,11 @@ struct TrainingPlan {
 /// rows.
 double step_work(const StateSpace& shape, std::size_t trained, std::size_t rows);
 
-/// Thrown through a task once the run has been told to stop.
-struct Stopped {};
-
 /// Trains and scores one candidate at a time, on a back end of its own.
 class TrajectoryTrainer {
  public:
-  TrajectoryTrainer(const Problem& problem, TrajectoryBackend& backend, const std::atomic<bool>& stop)
-      : problem_(problem), backend_(backend), stop_(stop) {}
+  TrajectoryTrainer(const Problem& problem, TrajectoryBackend& backend)
+      : problem_(problem), backend_(backend) {}
 
   /// The record with those delays, which the next two calls then work on.
   const Record& use_delays(const std::vector<int>& delays);
@@ -79,7 +75,6 @@ class TrajectoryTrainer {
 
   const Problem& problem_;
   TrajectoryBackend& backend_;
-  const std::atomic<bool>& stop_;
   std::vector<int> delays_;
   Record record_;
   std::vector<float> particles_;

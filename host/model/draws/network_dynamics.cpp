@@ -1,6 +1,7 @@
 #include "host/model/draws/network_dynamics.hpp"
 
 #include <credence/draws.hpp>
+#include <credence/progress.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -15,6 +16,12 @@ namespace credence {
 Posterior::Posterior(std::shared_ptr<const detail::NetworkDynamics> dynamics) : Model(std::move(dynamics)) {}
 
 const ModelOptions& Posterior::model() const { return detail::state_of(*this).model.options; }
+
+Posterior Progress::posterior() const {
+  const std::optional<Posterior> networks = model ? detail::one_step_model(model()) : std::nullopt;
+  if (!networks) throw Error("only the progress of a fit has a posterior");
+  return *networks;
+}
 
 namespace detail {
 namespace {

@@ -20,6 +20,7 @@ class NetworkDynamics : public Dynamics, public std::enable_shared_from_this<Net
   [[nodiscard]] std::unique_ptr<DynamicsState> state(const DrawOptions& draws) const override;
   /// Its bands are the quantiles of draws with their noise.
   void replay(const Replays& replays, const DrawOptions& draws) const override;
+  [[nodiscard]] Equations equations(const EquationOptions& options) const override;
 
   [[nodiscard]] const PosteriorState& networks() const { return *state_; }
   [[nodiscard]] Posterior posterior() const { return Posterior(shared_from_this()); }

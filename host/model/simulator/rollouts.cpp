@@ -170,7 +170,8 @@ Matrix Rollouts::simulate(const Record& record, const Layout& layout, const Matr
     run_and_retry(runs, layout.size());
     if (!options_.progress || stage_.empty()) return;
     const double done = -std::expm1(-1.5 * (count_ - stage_start_) / stage_rollouts_);
-    options_.progress(stage_, std::lerp(stage_from_, stage_to_, done));
+    if (!options_.progress({stage_, std::lerp(stage_from_, stage_to_, done)}))
+      throw Error("the callback stopped the calibration");
   });
   if (cluster != nullptr) cluster->sum(std::span(outputs.data(), outputs.size()));
   for (Index k = 0; k < outputs.cols(); ++k) failures_ += outputs.col(k).hasNaN() ? 1 : 0;

@@ -14,10 +14,10 @@ namespace credence::detail {
 /// Raised with any change to which tasks the search asks for, so that no older journal is taken for its own.
 inline constexpr int kSearchVersion = 2;
 
-/// What an unfinished model holds besides.
+/// What `resume` needs. A finished model has no journal.
 struct SearchCheckpoint {
   int version = kSearchVersion;
-  std::uint64_t fingerprint = 0;                       ///< of the record
+  std::uint64_t fingerprint = 0;                       ///< of the log
   std::map<std::size_t, std::vector<double>> journal;  ///< the result of each finished task, by its number
 };
 
@@ -35,6 +35,8 @@ struct Identified {
 
 StateSpaceModel make_model(Identified state);
 const Identified& state_of(const StateSpaceModel& model);
+/// The model as one from `identify`, if it is one.
+std::optional<StateSpaceModel> identified_model(const Model& model);
 /// What its file holds.
 Archive to_archive(Identified model);
 

@@ -7,6 +7,7 @@
 #include "host/compute/select.hpp"
 #include "host/model/state_space/identified.hpp"
 #include "host/model/state_space/mixture_state.hpp"
+#include "host/model/state_space/state_space_equations.hpp"
 #include "host/model/state_space/structure_text.hpp"
 #include "kernels/common/require.hpp"
 
@@ -14,7 +15,7 @@ namespace credence {
 
 namespace detail {
 
-class StateSpaceDynamics final : public Dynamics {
+class StateSpaceDynamics final : public Dynamics, public std::enable_shared_from_this<StateSpaceDynamics> {
  public:
   explicit StateSpaceDynamics(Identified state) : model(std::move(state)) {
     signature_ = {model.columns, model.options.angles, model.options.degrees, model.options.quaternion,
@@ -34,6 +35,9 @@ class StateSpaceDynamics final : public Dynamics {
   [[nodiscard]] std::optional<Model> linear_baseline() const override { return linear(); }
   void replay(const Replays& replays, const DrawOptions& draws) const override;
   [[nodiscard]] Description describe() const override;
+  [[nodiscard]] Equations equations(const EquationOptions& options) const override {
+    return equations_of(model, options);
+  }
 
   [[nodiscard]] StateSpaceModel linear() const {
     Identified alone = model;
@@ -114,6 +118,11 @@ Description StateSpaceDynamics::describe() const {
 
 StateSpaceModel make_model(Identified state) {
   return StateSpaceModel(std::make_shared<const StateSpaceDynamics>(std::move(state)));
+}
+
+std::optional<StateSpaceModel> identified_model(const Model& model) {
+  const auto* dynamics = dynamic_cast<const StateSpaceDynamics*>(&dynamics_of(model));
+  return dynamics != nullptr ? std::optional(StateSpaceModel(dynamics->shared_from_this())) : std::nullopt;
 }
 
 const Identified& state_of(const StateSpaceModel& model) {

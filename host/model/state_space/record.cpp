@@ -3,7 +3,6 @@
 #include <credence/limits.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -186,15 +185,6 @@ bool Record::is_logged(std::size_t row) const {
     if (!std::isnan(output(row, j))) return true;
   }
   return false;
-}
-
-std::uint64_t Record::fingerprint() const {
-  constexpr std::uint64_t kFnvBasis = 0xCBF29CE484222325, kFnvPrime = 0x100000001B3;
-  std::uint64_t hash = kFnvBasis;
-  for (const float value : values)
-    hash = (hash ^ (std::isnan(value) ? 1 : std::bit_cast<std::uint32_t>(value))) * kFnvPrime;
-  for (const Stretch& episode : episodes) hash = (hash ^ episode.end) * kFnvPrime;
-  return hash;
 }
 
 Record delayed(Record record, std::span<const int> delays) {

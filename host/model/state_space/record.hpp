@@ -3,7 +3,6 @@
 #include <credence/log.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +23,7 @@ struct Units {
   std::vector<double> output_sd;  ///< in the model's units: 1, or less for an angle that moves little
   double usual_dt = 0;            ///< 0 without a clock
 
+  bool operator==(const Units&) const = default;
   [[nodiscard]] double to_model(int output, double logged) const {
     return (logged - output_shift[output]) / output_scale[output];
   }
@@ -52,8 +52,6 @@ struct Record {
   [[nodiscard]] float pace(std::size_t row) const { return output(row, ports.outputs); }
   /// Whether the row has any output.
   [[nodiscard]] bool is_logged(std::size_t row) const;
-  /// Tells one log from another.
-  [[nodiscard]] std::uint64_t fingerprint() const;
 };
 
 /// Throws InputError for a log that is malformed or does not have the columns that `units` has.

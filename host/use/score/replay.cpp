@@ -69,8 +69,9 @@ class Replayer {
         for (const std::size_t j : parts.first(4)) logged[j] *= overlap < 0 ? -1 : 1;
       }
       visit(index, step, outputs, std::span<const double>(logged));
-      if (options_.progress && step + 1 == runs[index].steps)
-        options_.progress(1.0 * (index + 1) / runs.size());
+      if (options_.progress && step + 1 == runs[index].steps &&
+          !options_.progress({"simulating", 1.0 * (index + 1) / runs.size()}))
+        throw Error("the callback stopped the simulation");
     };
     if (!runs.empty()) dynamics_.replay({log, runs, last_only, compare}, options_.draws);
   }

@@ -3,7 +3,8 @@
 namespace credence::test {
 
 TEST_F(Cli, BadDataIsLocatedAndLeavesTheOldModel) {
-  folder.write("model", "the old model");
+  succeed(linear_fit);
+  const std::string old = file("model");
   folder.write("text.csv", "x,v,u\n1,2,3\n4,five,6\n7,8,9\n");
   folder.write("nan.csv", "x,v,u\n1,2,3\nnan,5,6\n7,8,9\n");
   folder.write("empty.csv", "");
@@ -15,11 +16,12 @@ TEST_F(Cli, BadDataIsLocatedAndLeavesTheOldModel) {
   expect_refused(fit("train.csv empty.csv"), "empty.csv");
   expect_refused(fit("absent.csv"), "absent.csv");
   expect_refused("fit train.csv --obs x,speed -o model", "'speed'");
-  EXPECT_EQ(file("model"), "the old model");
+  EXPECT_TRUE(file("model") == old);
 }
 
 TEST_F(Cli, BadOptionsAreNamedAndLeaveTheOldModel) {
-  folder.write("model", "the old model");
+  succeed(linear_fit);
+  const std::string old = file("model");
   const std::map<std::string, std::string> causes = {
       {"--stpes 5", "--stpes"},
       {"--steps -1", "--steps"},
@@ -54,7 +56,7 @@ TEST_F(Cli, BadOptionsAreNamedAndLeaveTheOldModel) {
   };
   for (const auto& [flags, cause] : causes)
     expect_refused("fit train.csv --obs x,v --action u -o model " + flags, cause);
-  EXPECT_EQ(file("model"), "the old model");
+  EXPECT_TRUE(file("model") == old);
 }
 
 TEST_F(Cli, BadUsagePointsToTheHelp) {

@@ -84,5 +84,22 @@ TEST(ThreadPool, AForkedChildFitsOnThreadsOfItsOwn) {
   EXPECT_EQ(status, 0);
 }
 
+TEST(BackgroundWork, RunsAllPartsAtOnceWithWorkersOfTheirOwnUntilItIsDestroyed) {
+  std::latch begun(4);
+  {
+    BackgroundWork work(2, [&](int /*part*/) {
+      share_tasks(2, 2, [&](std::size_t /*task*/, int /*thread*/) {
+        begun.arrive_and_wait();
+        while (true) stop_if_told(), std::this_thread::yield();
+      });
+    });
+    begun.wait();
+    EXPECT_FALSE(work.wait({}));
+  }
+  EXPECT_NO_THROW(stop_if_told());
+  BackgroundWork failing(1, [](int /*part*/) { throw std::logic_error("mine"); });
+  EXPECT_THROW(failing.wait(std::chrono::hours(1)), std::logic_error);
+}
+
 }  // namespace
 }  // namespace credence::detail

@@ -4,7 +4,7 @@
 
 namespace credence::detail {
 
-std::string encode_onnx(const Graph& /*graph*/, const Columns& /*columns*/) {
+std::string encode_onnx(const Graph& /*graph*/, const Columns& /*columns*/, bool /*doubles*/) {
   throw InputError("this build cannot write ONNX: install libonnx-dev and libprotobuf-dev, and build again");
 }
 

@@ -14,33 +14,36 @@ namespace {
 // Those of ONNX 1.8, from 2020: the oldest that still define each operator as it is today.
 constexpr int kIrVersion = 7, kOperatorSet = 13;
 
-void describe_rows(const Graph::Node& node, onnx::ValueInfoProto& value) {
+using Real = onnx::TensorProto::DataType;
+
+void describe_rows(const Graph::Node& node, Real real, onnx::ValueInfoProto& value) {
   value.set_name(node.name);
   onnx::TypeProto::Tensor& tensor = *value.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(onnx::TensorProto::FLOAT);
+  tensor.set_elem_type(real);
   tensor.mutable_shape()->add_dim()->set_dim_param("batch");
   tensor.mutable_shape()->add_dim()->set_dim_value(node.width);
 }
 
-void store_constant(const GraphMatrix& values, onnx::TensorProto& tensor) {
-  tensor.set_data_type(onnx::TensorProto::FLOAT);
+void store_constant(const GraphMatrix& values, Real real, onnx::TensorProto& tensor) {
+  tensor.set_data_type(real);
   tensor.add_dims(values.rows());
   tensor.add_dims(values.cols());
   for (const double value : std::span(values.data(), values.size()))
-    tensor.add_float_data(static_cast<float>(value));
+    real == onnx::TensorProto::DOUBLE ? tensor.add_double_data(value)
+                                      : tensor.add_float_data(static_cast<float>(value));
 }
 
-void add_nodes(const Graph& graph, onnx::GraphProto& proto) {
+void add_nodes(const Graph& graph, Real real, onnx::GraphProto& proto) {
   std::vector<std::string> names;
   for (const Graph::Node& node : graph.nodes()) {
     const std::string name = node.name.empty() ? fmt::format("{}_{}", node.op, names.size()) : node.name;
     names.push_back(name);
     if (node.op == "Input") {
-      describe_rows(node, *proto.add_input());
+      describe_rows(node, real, *proto.add_input());
     } else if (node.op == "Constant") {
       onnx::TensorProto& tensor = *proto.add_initializer();
       tensor.set_name(name);
-      store_constant(node.constant, tensor);
+      store_constant(node.constant, real, tensor);
     } else {
       onnx::NodeProto& operation = *proto.add_node();
       operation.set_op_type(node.op);
@@ -54,13 +57,13 @@ void add_nodes(const Graph& graph, onnx::GraphProto& proto) {
         axis.set_i(1);
       }
     }
-    if (node.is_output) describe_rows(node, *proto.add_output());
+    if (node.is_output) describe_rows(node, real, *proto.add_output());
   }
 }
 
 }  // namespace
 
-std::string encode_onnx(const Graph& graph, const Columns& columns) {
+std::string encode_onnx(const Graph& graph, const Columns& columns, bool doubles) {
   onnx::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.add_opset_import()->set_version(kOperatorSet);
@@ -78,7 +81,7 @@ std::string encode_onnx(const Graph& graph, const Columns& columns) {
   add_names("inputs", columns.inputs);
   if (graph.nodes().front().name != "state") add_names("outputs", columns.outputs());
   model.mutable_graph()->set_name("credence");
-  add_nodes(graph, *model.mutable_graph());
+  add_nodes(graph, doubles ? onnx::TensorProto::DOUBLE : onnx::TensorProto::FLOAT, *model.mutable_graph());
   std::string bytes;
   require(model.SerializeToString(&bytes),
           "the model is past the 2 GB that an ONNX file can hold: ask for fewer draws");

@@ -11,6 +11,8 @@
 #include "host/learn/identify/candidate.hpp"
 #include "host/learn/identify/segments.hpp"
 #include "kernels/common/state_space_step.hpp"
+#include "kernels/common/thread_pool.hpp"
+#include "kernels/trajectory.hpp"
 #include "tests/allocations/counter.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 #include "tests/support/errors.hpp"
@@ -45,7 +47,7 @@ TEST(Identify, ResumesFromASavedCheckpointToTheSameBytes) {
   const Scratch folder;
   for (const std::string_view stage : {"states", "all rows"}) {
     double fraction = 0;
-    const StateSpaceModel stopped = identify(log, kSmallNetwork, [&](const IdentifyProgress& progress) {
+    const StateSpaceModel stopped = identify(log, kSmallNetwork, [&](const Progress& progress) {
       EXPECT_GE(progress.fraction, std::exchange(fraction, progress.fraction));
       return progress.stage != stage;
     });
@@ -58,9 +60,37 @@ TEST(Identify, ResumesFromASavedCheckpointToTheSameBytes) {
   }
 }
 
+TEST(Identify, CallsBackBeforeItsFirstModelAndAStopThenWaitsForThat) {
+  int calls = 0;
+  const StateSpaceModel stopped = identify(lag_log(200), kSmallNetwork, [&](const Progress& progress) {
+    if (calls++ > 0) return true;
+    EXPECT_FALSE(progress.model);
+    return false;
+  });
+  EXPECT_FALSE(stopped.summary().finished);
+}
+
+// One call of the back end takes minutes for the largest models.
+TEST(Identify, AStopEndsACallOfTheBackEnd) {
+  const detail::StateSpace shape{.states = 1, .outputs = 1};
+  const std::unique_ptr<detail::TrajectoryBackend> backend = detail::make_cpu_trajectories(1);
+  backend->write_rows(std::vector<float>(100 * shape.row_size()));
+  const std::vector<float> theta(shape.weights());
+  const std::array<detail::Segment, 1> segments{{{0, 99}}};
+  std::array<double, 1> sums{};
+  {
+    const detail::BackgroundWork work(1, [&](int /*part*/) {
+      while (true) backend->squared_errors({shape, theta, 1, segments}, sums);
+    });
+  }
+  sums[0] = 1;
+  backend->squared_errors({shape, theta, 1, segments}, sums);
+  EXPECT_EQ(sums[0], 0);
+}
+
 TEST(Identify, LetsACallbacksExceptionThrough) {
   EXPECT_THROW((void)identify(lag_log(200), kSmallNetwork,
-                              [](const IdentifyProgress&) -> bool { throw std::logic_error("mine"); }),
+                              [](const Progress&) -> bool { throw std::logic_error("mine"); }),
                std::logic_error);
 }
 

@@ -1,4 +1,4 @@
-#include "host/use/export/graph.hpp"
+#include "host/model/equations/graph.hpp"
 
 #include <numeric>
 

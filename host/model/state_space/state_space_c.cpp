@@ -1,26 +1,24 @@
-// The tables of host/use/export/c/state_space.c.inc.
+// The tables of host/model/state_space/state_space.c.inc.
 #include <algorithm>
 #include <cmath>
 
 #include "host/model/state_space/drawn_mixture.hpp"
-#include "host/model/state_space/identified.hpp"
-#include "host/use/export/c_source.hpp"
+#include "host/model/state_space/state_space_equations.hpp"
+#include "kernels/common/require.hpp"
 
 namespace credence::detail {
 
 namespace {
 
 constexpr std::string_view kStateSpaceHeader =
-#include "host/use/export/c/state_space.h.inc"
+#include "host/model/state_space/state_space.h.inc"
     ;
 constexpr std::string_view kStateSpaceSource =
-#include "host/use/export/c/state_space.c.inc"
+#include "host/model/state_space/state_space.c.inc"
     ;
 
-}  // namespace
-
-CSource c_source_of(const StateSpaceModel& model, const Mixture& drawn, const CNames& names) {
-  const Units& units = state_of(model).units;
+CSource c_source_of(const Identified& model, const Mixture& drawn, CWriter c) {
+  const Units& units = model.units;
   const StateSpace& ports = drawn.ports;
   std::vector<std::string> components, inputs, outputs;
   std::vector<float> weights, log_noise;
@@ -49,14 +47,12 @@ CSource c_source_of(const StateSpaceModel& model, const Mixture& drawn, const CN
   for (const double sd : drawn.noise_sd) log_noise.push_back(static_cast<float>(std::log(sd)));
 
   const auto each = static_cast<long>(draws_of(drawn.components.front()));
-  CWriter c(names);
   c.define("OBS", ports.outputs, "observations");
   c.define("ACTIONS", ports.inputs, "actions");
   c.define("STATES", size, "of all the components, with the delayed actions");
   c.define("DRAWS", each * std::ssize(components), "models drawn from the posterior");
   c.define("DRAWN_STATES", each * states, "of all of those");
-  c.define("WARM_UP", model.summary().warm_up,
-           "rows that an estimate uses; earlier ones only fill the delays");
+  c.define("WARM_UP", model.summary.warm_up, "rows that an estimate uses; earlier ones only fill the delays");
   c.define("DT", c_number(units.usual_dt > 0 ? units.usual_dt : 1), "the usual time step; 1 without a clock");
 
   c.constant("COMPONENTS", components.size());
@@ -69,8 +65,8 @@ CSource c_source_of(const StateSpaceModel& model, const Mixture& drawn, const CN
   c.constant("BINS", kNoiseBins);
   c.constant("MIDDLE", noise_bin_end(0) / 2);
   c.constant("QUARTILE", kZ50);
-  c.names("obs_names", model.columns().obs);
-  c.names("action_names", model.columns().action);
+  c.names("obs_names", model.columns.obs);
+  c.names("action_names", model.columns.action);
   c.table("struct component components", components, "Best first.");
   c.table("struct input inputs", inputs, "One for each action.");
   c.table("struct output outputs", outputs, "One for each observation.");
@@ -78,6 +74,31 @@ CSource c_source_of(const StateSpaceModel& model, const Mixture& drawn, const CN
            "BINS x outputs: the logarithm of the noise's sd, by how far into a run it is.");
   c.floats("weights", weights, "Of each component, and then of its draws.");
   return c.finish(kStateSpaceHeader, kStateSpaceSource);
+}
+
+}  // namespace
+
+Equations equations_of(const Identified& model, const EquationOptions& options) {
+  require(options.c || !options.uncertainty,
+          "the ONNX of an identified model has no uncertainty: its C file has");
+  const Mixture drawn = drawn_mixture(model.mixture, {options.c ? options.draws : 0, options.seed});
+  const Units& units = model.units;
+  Equations equations;
+  for (const Mixture::Component& component : drawn.components) {
+    equations.draws += static_cast<int>(draws_of(component));
+    equations.weights += component.particles.size();
+  }
+  for (int i = 0; i < drawn.ports.inputs; ++i)
+    equations.check_precision(model.columns.action[i], units.input_shift[i], units.input_scale[i]);
+  for (int j = 0; j < drawn.ports.outputs; ++j)
+    equations.check_precision(model.columns.obs[units.obs_of_output[j]], units.output_shift[j],
+                              units.output_scale[j]);
+  if (options.c) {
+    equations.c = c_source_of(model, drawn, CWriter(*options.c, equations.needs_double));
+  } else {
+    equations.graph = graph_of(model);
+  }
+  return equations;
 }
 
 }  // namespace credence::detail

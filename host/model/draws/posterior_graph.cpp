@@ -1,7 +1,7 @@
 // Transform's features, each draw's network, and Predictor's summary of them, as a graph.
 #include <optional>
 
-#include "host/use/export/graph.hpp"
+#include "host/model/draws/frozen.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::detail {

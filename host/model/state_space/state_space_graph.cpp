@@ -2,8 +2,7 @@
 #include <numeric>
 #include <optional>
 
-#include "host/model/state_space/identified.hpp"
-#include "host/use/export/graph.hpp"
+#include "host/model/state_space/state_space_equations.hpp"
 
 namespace credence::detail {
 
@@ -40,39 +39,40 @@ ComponentStep step_component(Graph& graph, const Mixture::Component& component, 
   return {outputs, x + change};
 }
 
-/// Sorts by odd-even transposition, in which a pair (a, b) is put in order by moving max(a − b, 0) from a to
-/// b.
+/// Ranks the values by comparing each pair, and adds up the middle ones times 1 and the others times 0.
+/// Sorting with sums and differences would round every value to the precision of one that has run away.
 Value median_of(Graph& graph, const std::vector<Value>& values) {
   const int count = static_cast<int>(values.size()), width = values.front().width();
   if (count == 1) return values.front();
-  std::vector<std::pair<Value, Value>> exchanges;
-  for (int first = 0; first < 2 && count > 2; ++first) {
-    GraphMatrix gaps = GraphMatrix::Zero(count * width, (count - first) / 2 * width);
-    for (int k = 0; k < gaps.cols(); ++k) {
-      const int a = (first + k / width * 2) * width + k % width;
-      gaps(a, k) = 1;
-      gaps(a + width, k) = -1;
-    }
-    exchanges.emplace_back(graph.constant(gaps), graph.constant(-gaps.transpose()));
+  GraphMatrix gaps = GraphMatrix::Zero(count, count * (count - 1) / 2);
+  for (int a = 0, pair = 0; a < count; ++a) {
+    for (int b = a + 1; b < count; ++b, ++pair) gaps(a, pair) = 1, gaps(b, pair) = -1;
   }
-  Value sorted = graph.join(values);
-  for (int round = 0; round < count && count > 2; ++round) {
-    const auto& [gaps, moves] = exchanges[round % 2];
-    sorted = sorted + sorted.times(gaps).apply("Relu").times(moves);
+  // Each begins at its own place, and moves by one for each pair that is out of order.
+  const GraphRow from_middle = GraphRow::LinSpaced(count, 0, count - 1).array() - (count - 1) / 2.0;
+  const Value all = graph.join(values), to_gaps = graph.constant(gaps),
+              to_moves = graph.constant(gaps.transpose());
+  std::vector<Value> medians;
+  for (int j = 0; j < width; ++j) {
+    std::vector<int> places(count);
+    for (int c = 0; c < count; ++c) places[c] = c * width + j;
+    const Value own = all.columns(places);
+    const Value off = own.times(to_gaps).is_positive().times(to_moves) + from_middle;
+    const Value is_middle = (off * off * -1.0 + 0.5).is_positive();
+    medians.push_back((own * is_middle).times(GraphMatrix::Constant(count, 1, count % 2 == 0 ? 0.5 : 1)));
   }
-  GraphMatrix middle = GraphMatrix::Zero(count * width, width);
-  for (const int place : {(count - 1) / 2, count / 2})
-    middle.middleRows(place * width, width).diagonal().array() += 0.5;
-  return sorted.times(middle);
+  return graph.join(medians);
 }
 
 }  // namespace
 
-Graph graph_of(const StateSpaceModel& model) {
-  const Units& units = state_of(model).units;
-  const Mixture& mixture = state_of(model).mixture;
-  const int inputs = mixture.ports.inputs, size = static_cast<int>(ModelState(model).vector().size());
-  const int states = size - std::accumulate(mixture.delays.begin(), mixture.delays.end(), 0);
+Graph graph_of(const Identified& model) {
+  const Units& units = model.units;
+  const Mixture& mixture = model.mixture;
+  const int inputs = mixture.ports.inputs;
+  int size = std::accumulate(mixture.delays.begin(), mixture.delays.end(), 0), states = 0;
+  for (const Mixture::Component& component : mixture.components) states += component.shape.states;
+  size += states;
   Graph graph;
   const Value state = graph.input("state", size);
 

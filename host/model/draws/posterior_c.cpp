@@ -1,19 +1,19 @@
-// The tables of host/use/export/c/posterior.c.inc.
+// The tables of host/model/draws/posterior.c.inc.
 #include <array>
 #include <cmath>
 
 #include "host/log/columns.hpp"
-#include "host/use/export/c_source.hpp"
+#include "host/model/draws/frozen.hpp"
 
 namespace credence::detail {
 
 namespace {
 
 constexpr std::string_view kPosteriorHeader =
-#include "host/use/export/c/posterior.h.inc"
+#include "host/model/draws/posterior.h.inc"
     ;
 constexpr std::string_view kPosteriorSource =
-#include "host/use/export/c/posterior.c.inc"
+#include "host/model/draws/posterior.c.inc"
     ;
 
 // In the order of their enums.
@@ -60,10 +60,9 @@ std::vector<std::string> layer_rows(const Network& network) {
 
 }  // namespace
 
-CSource c_source_of(const FrozenDraws& draws, const CNames& names) {
+CSource c_source_of(const FrozenDraws& draws, CWriter c) {
   const NetworkModel& model = draws.model;
   const Network& network = model.network;
-  CWriter c(names);
   c.define("OBS", model.transform.obs(), "observations");
   c.define("ACTIONS", model.transform.actions(), "actions, or a regression's inputs");
   c.define("OUTPUTS", network.outputs, "outputs");

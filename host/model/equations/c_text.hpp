@@ -2,13 +2,14 @@
 
 #include <fmt/ranges.h>
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// The generated parts of a C file and its header. The rest is the text in host/use/export/c, where `xyz_` and
-// `XYZ_` stand for the prefix.
+// The generated parts of a C file and its header. The rest is the text in each kind's .inc files, where
+// `xyz_` and `XYZ_` stand for the prefix.
 namespace credence::detail {
 
 struct CSource {
@@ -21,13 +22,17 @@ struct CNames {
   std::string header;  ///< as the source includes it
 };
 
+/// With an underscore for each byte that C allows in no name.
+std::string c_identifier(std::string text);
+
 /// Literals that read back to the same bits.
 std::string c_number(float value);
 std::string c_number(double value);
 
 class CWriter {
  public:
-  explicit CWriter(CNames names) : names_(std::move(names)) {}
+  /// With a column that `needs_double`, the source does not compile in single precision.
+  CWriter(CNames names, const std::optional<std::string>& needs_double);
 
   /// A macro of the header.
   void define(std::string_view name, const std::string& value, std::string_view comment);

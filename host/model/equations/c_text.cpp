@@ -1,11 +1,13 @@
-#include "host/use/export/c_text.hpp"
+#include "host/model/equations/c_text.hpp"
 
 #include <credence/version.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
+#include <algorithm>
 #include <cmath>
+#include <locale>
 
 #include "host/base/file/authorship.hpp"
 
@@ -14,11 +16,11 @@ namespace credence::detail {
 namespace {
 
 constexpr std::string_view kHeaderOpening =
-#include "host/use/export/c/opening.h.inc"
+#include "host/model/equations/opening.h.inc"
     ;
 constexpr std::string_view kHeaderClosing = "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
 constexpr std::string_view kSourceOpening =
-#include "host/use/export/c/opening.c.inc"
+#include "host/model/equations/opening.c.inc"
     ;
 constexpr std::size_t kFloatsInALine = 7;
 constexpr std::size_t kLongestLiteral = 4095;  // that C99 asks a compiler to take
@@ -39,6 +41,12 @@ std::string c_string(std::string_view text) {
 
 }  // namespace
 
+std::string c_identifier(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return !std::isalnum(c, std::locale::classic()); }, '_');
+  return text;
+}
+
 std::string c_number(float value) { return fmt::format("{:#}f", value); }
 
 std::string c_number(double value) {
@@ -56,6 +64,16 @@ void CWriter::names(std::string_view name, std::span<const std::string> texts) {
   tables_ += fmt::format("\n{} = {{\n", declaration);
   for (const std::string& text : texts) tables_ += fmt::format("  {},\n", c_string(text));
   tables_ += "  0\n};\n";
+}
+
+// C99 has no static assertion, so the reason is the name of an array of negative size.
+CWriter::CWriter(CNames names, const std::optional<std::string>& needs_double) : names_(std::move(names)) {
+  if (!needs_double) return;
+  constexpr std::size_t kMostLetters = 32;
+  tables_ += fmt::format(
+      "\ntypedef char needs_double_precision_since_a_float_cannot_follow_so_far_from_zero_{}[sizeof(real) >= "
+      "8 ? 1 : -1];\n",
+      c_identifier(needs_double->substr(0, kMostLetters)));
 }
 
 void CWriter::table(std::string_view declaration, std::span<const std::string> rows,

@@ -1,28 +1,22 @@
 #pragma once
 
-#include <credence/posterior.hpp>
-
 #include <string>
 #include <vector>
 
 #include "host/model/draws/model_set.hpp"
-#include "host/model/network/model.hpp"
+#include "host/model/equations/equations.hpp"
+#include "host/model/network/state.hpp"
 
 namespace credence::detail {
 
 /// The draws that a Draws with the same options holds, and what else a prediction from them needs.
 struct FrozenDraws {
   /// The posterior must outlive it.
-  FrozenDraws(const Posterior& posterior, int count, std::uint64_t seed);
+  FrozenDraws(const PosteriorState& posterior, int count, std::uint64_t seed);
 
   [[nodiscard]] const float* theta(int draw) const {
     return &models.theta[static_cast<std::size_t>(draw) * model.network.weights];
   }
-
-  /// The `dt` that the model was learned at, which for a slow sensor is several logged rows.
-  [[nodiscard]] double learned_step() const;
-  /// What a user of the export has to know.
-  [[nodiscard]] std::vector<Warning> warnings() const;
 
   const NetworkModel& model;
   ModelSet models;
@@ -42,5 +36,10 @@ struct InputSource {
 };
 
 std::vector<InputSource> input_sources(const Transform& transform);
+
+/// From `obs`, `action`, `history` and `dt`, or a regression's `inputs`, to `mean`; with `uncertainty`, to
+/// `model_sd` and `noise_sd` too. An input that the model does not have is left out.
+Graph graph_of(const FrozenDraws& draws, bool uncertainty);
+CSource c_source_of(const FrozenDraws& draws, CWriter c);
 
 }  // namespace credence::detail

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <credence/identify.hpp>
-
 #include <Eigen/Core>
 
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "host/use/export/frozen.hpp"
 
 // A model as operations on matrices of rows × width, from which ONNX and Python's CasADi function both
 // follow. Where it can, it keeps to the few operators that every converter knows.
@@ -80,12 +76,5 @@ class Graph {
 inline GraphRow to_row(std::span<const double> values) {
   return GraphRow::Map(values.data(), std::ssize(values));
 }
-
-/// From `obs`, `action`, `history` and `dt`, or a regression's `inputs`, to `mean`; with `uncertainty`, to
-/// `model_sd` and `noise_sd` too. An input that the model does not have is left out.
-Graph graph_of(const FrozenDraws& draws, bool uncertainty);
-
-/// ModelState::step: from `state`, `action` and `dt` to `obs` and `next_state`.
-Graph graph_of(const StateSpaceModel& model);
 
 }  // namespace credence::detail

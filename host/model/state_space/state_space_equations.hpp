@@ -1,0 +1,12 @@
+#pragma once
+
+#include "host/model/equations/equations.hpp"
+#include "host/model/state_space/identified.hpp"
+
+namespace credence::detail {
+
+/// The graph is ModelState::step: from `state`, `action` and `dt` to `obs` and `next_state`.
+Equations equations_of(const Identified& model, const EquationOptions& options);
+Graph graph_of(const Identified& model);
+
+}  // namespace credence::detail

@@ -28,7 +28,6 @@ set(allowed
     host/use/score/checks.cpp:credence/io.hpp
     # The command line and Python draw the same progress line, for each kind of run.
     host/base/console/progress_line.hpp:credence/agent.hpp
-    host/base/console/progress_line.hpp:credence/learner.hpp
     # The optimiser runs on the host whatever the back end, with the CPU's products and threads.
     host/learn/estimator/trainer.hpp:kernels/cpu/threads.hpp
     host/learn/optimizer/soap.cpp:kernels/cpu/matrix.hpp)

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "host/log/columns.hpp"
 #include "host/log/signals.hpp"
+#include "host/log/training_rows.hpp"
 #include "host/model/dynamics.hpp"
 #include "kernels/common/require.hpp"
 
@@ -44,7 +46,25 @@ struct ModelState::Impl {
         inputs(signature.columns.action.size()),
         dt(std::max(signature.warm_up + signature.delay, limits::kWarmUp)),
         obs(dt.size() * width),
-        actions(dt.size() * inputs) {}
+        actions(dt.size() * inputs),
+        measured(width),
+        clips(detail::clips_of(signature.columns)) {}
+
+  [[nodiscard]] bool is_clipped(std::size_t j, double value) const {
+    return value == clips[j].low || value == clips[j].high;
+  }
+
+  /// A value at the end of its sensor's range is only a bound, and stays only if it is the first that there
+  /// is.
+  void drop_clipped(std::span<double> values) const {
+    for (std::size_t j = 0; j < width; ++j) {
+      bool has_value = false;
+      for (std::size_t at = j; at < values.size(); at += width) {
+        if (has_value && is_clipped(j, values[at])) values[at] = NAN;
+        has_value |= !std::isnan(values[at]);
+      }
+    }
+  }
 
   /// Lets one row's counters run on from their latest values in the rows before it.
   void unwrap(std::span<double> values, std::size_t row) const {
@@ -79,7 +99,8 @@ struct ModelState::Impl {
 
   Model model;
   std::size_t width, inputs, rows = 0;
-  std::vector<double> dt, obs, actions;
+  std::vector<double> dt, obs, actions, measured;
+  std::vector<detail::Saturation> clips;
   detail::Expectation expected;
 };
 
@@ -123,9 +144,11 @@ void ModelState::estimate(std::span<const double> obs, std::span<const double> a
   self.rows = 0;
   for (std::size_t row = rows - std::min(rows, self.dt.size()); row < rows; ++row)
     self.remember(obs.subspan(row * self.width, self.width), action_at(row), dt_at(row));
+  self.drop_clipped(std::span(self.obs).first(self.rows * self.width));
   if (!detail::dynamics_of(self.model).signature().endless_memory) return state_->estimate(self.recent());
   std::vector<double> steps(rows), values(obs.begin(), obs.end());
   for (std::size_t row = 0; row < rows; ++row) steps[row] = dt_at(row), self.unwrap(values, row);
+  self.drop_clipped(values);
   state_->estimate({values, actions, steps});
 }
 
@@ -134,10 +157,19 @@ void ModelState::update(std::span<const double> obs, std::span<const double> act
   require(obs.size() == self.width, "obs has {} values, but the model has {} observations", obs.size(),
           self.width);
   if (self.rows == 0) return estimate(obs, action, {&dt, 1});
-  if (std::ranges::all_of(obs, [](double value) { return std::isnan(value); })) return void(step(action, dt));
   check_measured(obs);
   check_step(self.model, action, dt);
-  self.remember(obs, action, dt);
+  std::ranges::copy(obs, self.measured.begin());
+  bool has_looked_ahead = false;
+  for (std::size_t j = 0; j < self.width; ++j) {
+    if (!self.is_clipped(j, obs[j])) continue;
+    // A bound corrects only a state that falls short of it.
+    if (!std::exchange(has_looked_ahead, true)) state_->clone()->step(action, dt, self.expected);
+    if ((self.expected.centre[j] > obs[j]) == (obs[j] == self.clips[j].high)) self.measured[j] = NAN;
+  }
+  if (std::ranges::all_of(self.measured, [](double value) { return std::isnan(value); }))
+    return void(step(action, dt));
+  self.remember(self.measured, action, dt);
   state_->update(self.recent());
 }
 

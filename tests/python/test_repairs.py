@@ -69,3 +69,27 @@ def test_arrays_that_were_changed_in_place_are_refused() -> None:
     log = lag(1)
     with pytest.raises(credence.InputError, match="in place"):
         credence.fit(log["v"], log["u"], log["v"], **LINEAR)
+
+
+def test_a_state_follows_the_plant_beyond_its_sensors_range_and_across_a_wrap() -> None:
+    log = lag(1)
+    clipped = {"v": np.minimum(log["v"], 0.3), "u": log["u"]}
+    for model in (
+        credence.fit(clipped, obs="v", action="u", **LINEAR),
+        credence.identify(clipped, obs="v", action="u", states=1, hidden=0, threads=1, progress=False),
+    ):
+        state = model.state()
+        for row in range(30):
+            state.update([min(1 - 0.9**row, 0.3)], [1.0])
+        assert state.step([1.0]) == pytest.approx([1 - 0.9**30], abs=0.05)
+        for _ in range(30):  # the model alone would be back at 0
+            state.update([0.3], [0.0])
+        assert state.step([0.0])[0] > 0.15
+
+    count = np.cumsum(np.r_[0, 100 + 50 * log["u"][:-1]]) + np.random.default_rng(1).normal(size=1500)
+    state = credence.fit(
+        np.round(count[:-1]) % 4096, log["u"][:-1], np.round(count[1:]) % 4096, **LINEAR
+    ).state()
+    for row in range(4):
+        state.update([(3900 + 100 * row) % 4096], [0.0])
+    assert state.step([0.0]) == pytest.approx([4300], abs=3)

@@ -115,8 +115,18 @@ void Training::resample(const ReplayBuffer& data) {
   // Looking for walls reads every row, so a learner does it again only when a tenth of them are new.
   if (NetworkModel& model = checkpoint_.posterior.model;
       model.options.saturate && 10 * (stored_rows_ - judged_rows_) >= data.size()) {
-    model.saturation = find_range_ends(data, model.columns).walls;
+    const RangeEnds ends = find_range_ends(data, model.columns);
+    model.saturation = ends.walls;
     judged_rows_ = stored_rows_;
+    for (std::size_t j = 0; j < ends.clips.size(); ++j) {
+      if (!ends.clips[j].low && !ends.clips[j].high) continue;
+      const Warning late{
+          "clipped", model.columns.obs[j],
+          fmt::format("rows that were appended show '{}' at the end of its sensor's range, and are "
+                      "learned as they were logged. A new Learner of all the rows leaves them out",
+                      model.columns.obs[j])};
+      if (std::ranges::count(checkpoint_.run.warnings, late) == 0) checkpoint_.run.warnings.push_back(late);
+    }
   }
   // Shuffled, so that any window of it stands for all the data.
   std::vector<std::uint32_t>& indices = sample_.indices;

@@ -42,6 +42,7 @@ void check_file(FileLog& log, unsigned threads) {
     return;
   }
   require_successors(log);
+  require_unit_quaternions(log);
   follow_ids(log);
   warn_of_lone_ids(log);
   end_at_marks(log);

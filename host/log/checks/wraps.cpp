@@ -261,13 +261,17 @@ Parts declared_parts(const Columns& columns, std::size_t first) {
 
 }  // namespace
 
-void check_wraps(FileLog& log) {
-  const std::vector<std::string>&names = log.columns.obs, &declared = log.columns.quaternion;
+void require_unit_quaternions(const FileLog& log) {
+  const std::vector<std::string>& declared = log.columns.quaternion;
   for (std::size_t first = 0; first < declared.size(); first += 4) {
     require(as_unit_quaternion(log, declared_parts(log.columns, first), kRoughLength).has_value(),
             "--quaternion names {} and three more, which do not have a length of 1",
             excerpt(declared[first]));
   }
+}
+
+void check_wraps(FileLog& log) {
+  const std::vector<std::string>&names = log.columns.obs, &declared = log.columns.quaternion;
   for (std::size_t first = 0; first + 4 <= names.size(); ++first) {
     const Parts four{first, first + 1, first + 2, first + 3};
     if (std::ranges::any_of(four, [&](std::size_t part) { return contains(declared, names[part]); }))

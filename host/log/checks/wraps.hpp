@@ -4,6 +4,9 @@
 
 namespace credence::io::detail {
 
+/// Throws InputError if four columns that are declared to be a quaternion do not have a length of 1.
+void require_unit_quaternions(const FileLog& log);
+
 /// Finds the angles, counters and quaternions that wrap or flip and that the columns do not declare, and does
 /// with them what `Use` says. Unwraps the counters.
 void check_wraps(FileLog& log);

@@ -88,6 +88,11 @@ TEST(Saturation, APlanSeesBeyondASensorsRangeUnlessThatIsKept) {
   EXPECT_EQ(rows, posterior.summary().rows);
   EXPECT_EQ(learner.rows(), 2 * rows);
 
+  Learner late(ReplayBuffer(data.columns()), {options.model});
+  late.append(data);
+  late.train(1);
+  EXPECT_EQ(late.posterior().summary().warnings.at(0).kind, "clipped");
+
   Columns kept = data.columns();
   kept.keep = {"clipped"};
   EXPECT_LE(level_under(fit(detail::with_columns(data, kept), options)), 0.3 + 1e-6);

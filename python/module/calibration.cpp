@@ -11,6 +11,8 @@
 #include "host/base/file/model_bytes.hpp"
 #include "host/base/file/whole_file.hpp"
 #include "host/base/options/table.hpp"
+#include "host/log/column_fields.hpp"
+#include "host/log/columns.hpp"
 #include "host/model/simulator/hybrid.hpp"
 #include "host/use/report/calibration_page.hpp"
 #include "python/module/arrays.hpp"
@@ -36,12 +38,15 @@ Log log_of_rows(nb::handle rows) {
     for (std::size_t i = 0; i < table.values().size(); ++i) signals[i % width].push_back(table.values()[i]);
     return signals;
   };
+  Keywords columns(nb::cast<nb::dict>(rows.attr("columns")));
+  detail::fields(log.columns, [&](const char* key, auto& field) { columns.take(key, field); });
   for (const nb::handle name : rows.attr("obs_names")) log.columns.obs.push_back(nb::cast<std::string>(name));
   for (const nb::handle name : rows.attr("action_names"))
     log.columns.action.push_back(nb::cast<std::string>(name));
   log.obs = signals_of("obs", log.columns.obs.size());
   log.action = signals_of("action", log.columns.action.size());
   log.time = signals_of("time", 1)[0];
+  if (!log.time.empty() && log.columns.time.empty()) log.columns.time = "time";
   return log;
 }
 
@@ -86,15 +91,10 @@ void make_spec(SimulatorSpec* spec, const nb::callable& function, std::vector<Si
 
 Calibration calibrate_rows(const SimulatorSpec& spec, const std::vector<Parameter>& parameters,
                            nb::handle rows, const nb::kwargs& given) {
-  Log log = log_of_rows(rows);
-  if (!log.time.empty()) log.columns.time = "time";
   CalibrateOptions options;
   bool shown = true;
   Keywords keywords(given);
   keywords.take_table(options);
-  keywords.take("time", log.columns.time);
-  keywords.take("episode", log.columns.episode);
-  keywords.take("done", log.columns.done);
   keywords.take("checkpoint", options.checkpoint);
   keywords.take("checkpoint_every", options.checkpoint_every);
   keywords.take("resume", options.resume);
@@ -102,7 +102,7 @@ Calibration calibrate_rows(const SimulatorSpec& spec, const std::vector<Paramete
   keywords.finish();
   console::ProgressLine line = make_progress_line(shown);
   options.progress = std::ref(line);
-  return calibrate(spec, parameters, log, options);
+  return calibrate(spec, parameters, log_of_rows(rows), options);
 }
 
 std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -222,6 +222,7 @@ void bind_calibration(nb::module_& module) {
                              const std::vector<std::vector<double>>& candidates) {
         return rank_inputs(found, self, candidates);
       });
+  module.attr("REPAIRS") = detail::kRepairs;
   module.def("bytes_of", [](const Model& model) { return bytes_of(detail::to_bytes(model)); });
   module.def("read_file",
              [](const std::filesystem::path& path) { return bytes_of(detail::read_file(path)); });
@@ -232,7 +233,7 @@ void bind_calibration(nb::module_& module) {
     std::vector<std::size_t> lengths;
     lengths.reserve(data.log.episodes.size());
     for (const Log::Episode& episode : data.log.episodes) lengths.push_back(episode.rows());
-    return std::tuple(lengths, data.checks.angles, data.checks.degrees);
+    return std::tuple(lengths, data.checks.angles, data.checks.degrees, data.checks.quaternion);
   });
   bind_files(module);
 }

@@ -101,7 +101,7 @@ def test_several_logs_may_be_vectors():
         rows = rows_of_arrays(obs, [u[:, 0], u2[:, 0]])
         assert rows.lengths == [60, 60] and rows.flat_actions
         np.testing.assert_array_equal(rows.action, np.vstack([u, u2]))
-    rows = rows_of_arrays([y[0]], list(u), pad=True)  # lists of rows
+    rows = rows_of_arrays(list(y), list(u))  # lists of rows
     assert rows.obs.shape == (60, 2) and rows.lengths == [60] and not rows.flat_actions
 
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def tanks(p, first_obs, pump, leak=0.0):
     """The upper level is not measured."""
     upper, lower, rows = p["upper"], first_obs[0], []
-    for u in pump.tolist():
+    for u in pump.ravel().tolist():
         rows.append(lower)
         upper, lower = p["a"] * upper + 0.1 * u, p["b"] * lower + 0.2 * upper - leak * u * u
     return rows
@@ -106,3 +106,21 @@ def test_a_mujoco_model_reads_logs_as_the_first_and_is_linearised_as_mujoco_does
     np.testing.assert_allclose(system.A, a, atol=1e-4)
     np.testing.assert_allclose(system.B, b, atol=1e-4)
     assert state.step(action) == pytest.approx(data.qpos, abs=1e-7)
+
+
+@pytest.mark.parametrize("fault", ["counter", "clipped"])
+def test_a_sensor_that_wraps_or_clips_is_put_right_in_every_log(fault, tmp_path):
+    def logged(seed):
+        y, u = tank_log(seed, 600)
+        return {"y": (y + 0.25) % 0.5 - 0.25 if fault == "counter" else np.minimum(y, 0.25), "u": u}, y
+
+    known = {"counters": {"y": 0.5}} if fault == "counter" else {}
+    names = {"obs": "y", "action": "u", "states": {"upper": (-3, 3)}, **known, **QUIET}
+    bounds = {"a": (0.8, 1), "b": (0, 0.8)}
+    result = credence.calibrate(tanks, bounds, logged(1)[0], **names)
+    for name, truth in {"a": 0.9, "b": 0.7}.items():
+        assert abs(result.values[name] - truth) < 3.5 * result.parameters[name].sd < 0.003
+    result.save(tmp_path / "model.safetensors")
+    new, y = logged(2)
+    run = credence.load(tmp_path / "model.safetensors", simulator=tanks).simulate(new)
+    assert y.max() > 0.4 and np.nanstd(run.median[:, 0] - y) == pytest.approx(0.002, rel=4 / np.sqrt(2 * 550))

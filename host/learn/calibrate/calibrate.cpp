@@ -12,11 +12,13 @@
 #include "host/compute/cluster.hpp"
 #include "host/learn/calibrate/identifiability.hpp"
 #include "host/learn/calibrate/misfit.hpp"
+#include "host/learn/calibrate/prediction.hpp"
 #include "host/learn/calibrate/sampling.hpp"
 #include "host/learn/calibrate/search.hpp"
-#include "host/learn/calibrate/prediction.hpp"
-#include "host/model/simulator/simulator_model.hpp"
 #include "host/learn/infer/space.hpp"
+#include "host/log/columns.hpp"
+#include "host/log/training_rows.hpp"
+#include "host/model/simulator/simulator_model.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
@@ -195,7 +197,8 @@ std::vector<double> beside_log(const Fit& fit, const Vector& values) {
   return rows;
 }
 
-Calibrated solve(JournaledRollouts& rollouts, const SimulatorSpec& simulator, const Record& record, const CalibrateOptions& options) {
+Calibrated solve(JournaledRollouts& rollouts, const SimulatorSpec& simulator, const Record& record,
+                 const CalibrateOptions& options) {
   const Index dim = rollouts.dim();
   const double step_cost = kTrialsInAStep + dim + rollouts.states().size();
 
@@ -203,6 +206,7 @@ Calibrated solve(JournaledRollouts& rollouts, const SimulatorSpec& simulator, co
   std::vector<Start> starts = search(rollouts, record, simulator.restarts, options);
   Fit& fit = starts.front().fit;
   CalibrationSummary result;
+  detail::warn_of_clips(record.columns, result.warnings);
   rollouts.begin_stage("noise", 0.5, 0.6, kFinalSteps * step_cost / 4);
   settle_likelihood(fit, options.seed, result);
   describe_residuals(fit, result);
@@ -232,12 +236,16 @@ Calibrated solve(JournaledRollouts& rollouts, const SimulatorSpec& simulator, co
 }  // namespace calibration
 
 Calibration calibrate(const SimulatorSpec& simulator, const std::vector<Parameter>& parameters,
-                      const Log& log, const CalibrateOptions& options) {
+                      const Log& log, const CalibrateOptions& given) {
   using namespace calibration;
   const auto begun = std::chrono::steady_clock::now();
+  CalibrateOptions options = given;
+  detail::add_rotations(options, log.columns);
   detail::require_agreement(options.compute.cluster, "seed", options.seed);
   detail::require_agreement(options.compute.cluster, "number of rows", log.rows());
-  const Record record = make_record(log, options);
+  Record record = make_record(log, options);
+  if (const std::optional<Log> repaired = detail::training_log(log, log.columns))
+    record = make_record(*repaired, options);
   JournaledRollouts rollouts(simulator, checked(parameters, log, options), record, options);
   Model model;
   if (const std::optional<detail::Archive> finished = rollouts.open()) {

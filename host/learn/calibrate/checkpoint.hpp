@@ -14,10 +14,11 @@ namespace credence::calibration {
 /// went into it, so one that no longer applies is not found.
 class JournaledRollouts : public Rollouts {
  public:
-  JournaledRollouts(const SimulatorSpec& simulator, std::vector<Parameter> parameters, const Record& record, const CalibrateOptions& options);
+  JournaledRollouts(const SimulatorSpec& simulator, std::vector<Parameter> parameters, const Record& record,
+                    const CalibrateOptions& options);
 
-  /// Reads the checkpoint if it is to be resumed, and gives it if it is a finished model. Throws InputError if
-  /// it is of another log or of other options.
+  /// Reads the checkpoint if it is to be resumed, and gives it if it is a finished model. Throws InputError
+  /// if it is of another log or of other options.
   std::optional<detail::Archive> open();
 
   [[nodiscard]] std::string key_of(const Matrix& input) const;
@@ -31,7 +32,9 @@ class JournaledRollouts : public Rollouts {
     if (settings_.checkpoint.empty()) return;
     detail::store_as(journal_, key, with_counts(list));
     unsaved_ = true;
-    if (std::chrono::steady_clock::now() - saved_ >= std::chrono::duration<double>(settings_.checkpoint_every)) save();
+    if (std::chrono::steady_clock::now() - saved_ >=
+        std::chrono::duration<double>(settings_.checkpoint_every))
+      save();
   }
   /// Runs `work`, which sets the listed fields from `input`, unless they can be recalled.
   void remember(const Matrix& input, const auto& list, const auto& work) {

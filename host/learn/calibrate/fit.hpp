@@ -4,15 +4,15 @@
 
 #include "host/learn/calibrate/checkpoint.hpp"
 #include "host/learn/calibrate/noise.hpp"
-#include "host/model/simulator/state_fit.hpp"
 #include "host/learn/identify/gauss_newton.hpp"
+#include "host/model/simulator/state_fit.hpp"
 
 namespace credence::calibration {
 
 /// The parameters, and the state at the start of each segment, on their way to the mode.
 ///
-/// The states are integrated out of the linearised problem (variable projection), and what Gauss-Newton and the
-/// samplers see is a function of the parameters alone. Its residuals are the whitened ones of every cell,
+/// The states are integrated out of the linearised problem (variable projection), and what Gauss-Newton and
+/// the samplers see is a function of the parameters alone. Its residuals are the whitened ones of every cell,
 /// and then each state's distance from its guess.
 class Fit final : public StateFit, public detail::Residuals {
  public:
@@ -108,8 +108,8 @@ class Fit final : public StateFit, public detail::Residuals {
 
   double shortest_probe_ = 0;  ///< that rose above the simulator's roughness in the last step
   detail::GaussNewton optimizer_;
-  Matrix response_, drift_;          ///< the misses and the offsets by u, along the probes that were taken
-  Matrix jacobian_;                  ///< the residuals by u. Its last rows are how the best offsets follow u
+  Matrix response_, drift_;  ///< the misses and the offsets by u, along the probes that were taken
+  Matrix jacobian_;          ///< the residuals by u. Its last rows are how the best offsets follow u
   Batch trials_;
 };
 

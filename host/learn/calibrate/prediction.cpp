@@ -6,6 +6,7 @@
 #include <array>
 
 #include "host/base/statistics.hpp"
+#include "host/log/split.hpp"
 #include "host/model/quantiles.hpp"
 #include "host/model/simulator/windows.hpp"
 
@@ -16,6 +17,8 @@ namespace {
 /// Places in the log from which the growth of a misfit is measured: about 6 errors lie above their 90%
 /// quantile.
 constexpr std::size_t kMisfitStarts = 64;
+/// Of the variance of those errors: so much stays noise, since a state without draws has no other doubt.
+constexpr double kLeastNoiseShare = 0.25;
 /// The last rows of a warm-up that a state is tried from, where 0 is all.
 constexpr std::array kRowsTried{0, 12, 3, 1};
 /// In an observation's standard deviations: a restart that misses by less is exact but for rounding.
@@ -49,17 +52,26 @@ ReferenceRun reference_of(const Fit& fit, Index delay) {
 /// Starts the simulator anew where the reference run moves most after its first quarter, and sees if it goes
 /// on alike.
 void test_restart(Calibrated& model, Rollouts& rollouts) {
+  constexpr Index kShortestTest = 8;
   Window window = model.reference.window;
-  const Matrix outputs = model.reference.outputs.reshaped(model.spread.size(), window.rows() - window.first);
+  Matrix outputs = model.reference.outputs.reshaped(model.spread.size(), window.rows() - window.first);
   model.whole_state = model.restarted;
+  if (outputs.cols() < kShortestTest) {
+    while (window.rows() < window.first + kShortestTest)
+      window.time.push_back(window.time.back() + model.usual_dt);
+    outputs = WindowRuns(model, rollouts, {&window, 1})
+                  .run(rollouts.values(model.reference.u), model.reference.state)
+                  .of(0);
+    if (outputs.hasNaN()) return;
+  }
   const Index rows = std::min<Index>(limits::kWarmUp, outputs.cols() / 2),
               earliest = (outputs.cols() + 3) / 4;
-  if (rows < 2) return;
   const Vector motion = motion_in(outputs, model.spread).segment(earliest, outputs.cols() - rows - earliest);
   const Index row = earliest + (std::ranges::max_element(motion) - motion.begin());
   window.first += row;
   window.time.resize(window.first + rows);
-  window.actions.resize(window.rows() * model.action_spread.size());
+  window.actions.resize(
+      std::min<std::size_t>(window.actions.size(), window.rows() * model.action_spread.size()));
   const Matrix later = outputs.middleCols(row, rows);
   const Restart restart = restart_at(model, rollouts, model.reference.u, window, later);
   model.whole_state |= (restart.miss.array() <= tolerance_of(model).array()).all();
@@ -84,7 +96,7 @@ class Trials {
     }
     const std::size_t count = std::min(kMisfitStarts, places.size());
     for (std::size_t k = 0; k < count; ++k) {
-      const auto [first, episode] = places[k * places.size() / count];
+      const auto [first, episode] = places[detail::sampled_place(k, count, places.size())];
       const Index begin = std::max<Index>(first - delay_rows(model), episode->begin),
                   logged = first + model.warm_up;
       windows_.push_back(
@@ -122,6 +134,24 @@ class Trials {
         }
       }
     }
+  }
+
+  /// Observations × bins: the mean variance that the doubt about the state alone gives.
+  [[nodiscard]] Matrix state_variance(Rollouts& rollouts, Index bins) const {
+    const Index n = model_.first_state.size();
+    const Particles axes{draw_particles(model_, 0, 0).values.replicate(1, 1 + n),
+                         std::sqrt(n) * Matrix::Identity(n, n)};
+    const WindowRuns runs(model_, rollouts, windows_);
+    const Paths paths = runs.run(axes.values, runs.estimate(axes));
+    Matrix sums = Matrix::Zero(record_.obs.rows(), bins), counts = sums;
+    for (Index w = 0; w < std::ssize(windows_); ++w) {
+      const Matrix sd = paths.sd(w).rightCols(paths.of(w).cols() - (rows_[w][1] - rows_[w][0]));
+      for (Index step = 0; step < sd.cols() && !sd.hasNaN(); ++step) {
+        sums.col(step_bin(step)) += sd.col(step).cwiseAbs2();
+        counts.col(step_bin(step)).array() += 1;
+      }
+    }
+    return sums.cwiseQuotient(counts.cwiseMax(1));
   }
 
  private:
@@ -173,7 +203,10 @@ void measure_misfit(Calibrated& model, Rollouts& rollouts, const Fit& fit) {
   model.warm_up_noise = noise;
   errors.resize(std::max(errors.size(), no_errors(record.longest_episode()).size()));
   Trials(model, record, record.longest_episode()).add_errors(rollouts, errors);
-  model.noise_sd = band_sd(model, std::move(errors));
+  // Those errors include the state's, which a prediction's own draws add again.
+  const Matrix whole = band_sd(model, std::move(errors));
+  const Matrix drawn = Trials(model, record, limits::kWarmUp).state_variance(rollouts, whole.cols());
+  model.noise_sd = (whole.cwiseAbs2() - drawn).cwiseMax(kLeastNoiseShare * whole.cwiseAbs2()).cwiseSqrt();
 }
 
 double usual_step_of(const Record& record) {

@@ -42,8 +42,9 @@ detail::Density density_of(Fit& fit) {
     for (Index first = 0; first < count; first += fit.batch_size()) {
       const Matrix u = all.middleCols(first, std::min(fit.batch_size(), count - first));
       Vector squares;
-      fit.rollouts().remember(u, [&](const auto& field) { field("squares", squares); },
-                              [&] { squares = fit.residuals(u).colwise().squaredNorm() + u.colwise().squaredNorm(); });
+      fit.rollouts().remember(
+          u, [&](const auto& field) { field("squares", squares); },
+          [&] { squares = fit.residuals(u).colwise().squaredNorm() + u.colwise().squaredNorm(); });
       for (Index k = 0; k < u.cols(); ++k) log_densities[first + k] = (at_mode - squares[k]) / 2;
     }
   }};

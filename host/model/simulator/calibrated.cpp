@@ -115,39 +115,53 @@ bool is_noise_of(const Noise& noise, Index outputs) {
     for (const int lags : coupling->lags) terms += std::max(lags, 0);
     return std::ssize(coupling->lags) == outputs && terms == coupling->coefficients.size();
   };
-  return std::ssize(noise.outputs) == outputs && noise.widening.size() == outputs && std::ranges::all_of(noise.outputs, is_whole) &&
-         (noise.couplings.empty() || std::ssize(noise.couplings) == outputs) && std::ranges::all_of(noise.couplings, couples) &&
-         (noise.correlation.size() == 0 || (noise.correlation.rows() == outputs && noise.correlation.cols() == outputs));
+  return std::ssize(noise.outputs) == outputs && noise.widening.size() == outputs &&
+         std::ranges::all_of(noise.outputs, is_whole) &&
+         (noise.couplings.empty() || std::ssize(noise.couplings) == outputs) &&
+         std::ranges::all_of(noise.couplings, couples) &&
+         (noise.correlation.size() == 0 ||
+          (noise.correlation.rows() == outputs && noise.correlation.cols() == outputs));
 }
 
 void check_sizes(const Calibrated& model) {
-  const auto check = [](const char* part, bool fits) { detail::require(fits, "its {} do not fit the rest of it", part); };
-  const Index outputs = std::ssize(model.columns.obs), inputs = std::ssize(model.columns.action), dim = model.u.size();
+  const auto check = [](const char* part, bool fits) {
+    detail::require(fits, "its {} do not fit the rest of it", part);
+  };
+  const Index outputs = std::ssize(model.columns.obs), inputs = std::ssize(model.columns.action),
+              dim = model.u.size();
   const Index states = std::ssize(model.states) + (model.options.max_delay > 0 ? inputs : 0);
   const auto& [window, u, state, simulated] = model.reference;
   const auto is_drawn = [&](const CalibratedParameter& parameter) {
     return std::ssize(parameter.draws) == model.options.draws && parameter.low < parameter.high;
   };
-  check("parameters", dim > 0 && std::ssize(model.summary.parameters) == dim && u.size() == dim && model.precision.rows() == dim &&
-                          model.precision.cols() == dim && std::ranges::all_of(model.summary.parameters, is_drawn));
-  check("columns", outputs > 0 && model.spread.size() == outputs && model.sampled.size() == outputs && model.action_spread.size() == inputs);
+  check("parameters", dim > 0 && std::ssize(model.summary.parameters) == dim && u.size() == dim &&
+                          model.precision.rows() == dim && model.precision.cols() == dim &&
+                          std::ranges::all_of(model.summary.parameters, is_drawn));
+  check("columns", outputs > 0 && model.spread.size() == outputs && model.sampled.size() == outputs &&
+                       model.action_spread.size() == inputs);
   check("noise models", is_noise_of(model.noise, outputs) && is_noise_of(model.warm_up_noise, outputs) &&
-                            std::ssize(model.summary.noise) == outputs && model.noise_sd.rows() == outputs && model.noise_sd.cols() > 0);
-  check("states", model.state_spread.size() == states && model.first_state.size() == states && state.size() == states);
-  check("rows", 0 <= window.first && window.first + 1 < window.rows() && std::ssize(window.actions) == window.rows() * inputs &&
-                    simulated.size() == (window.rows() - window.first) * outputs && model.usual_dt > 0 && model.warm_up > 0 && model.rows_read >= 0);
+                            std::ssize(model.summary.noise) == outputs && model.noise_sd.rows() == outputs &&
+                            model.noise_sd.cols() > 0);
+  check("states",
+        model.state_spread.size() == states && model.first_state.size() == states && state.size() == states);
+  check("rows", 0 <= window.first && window.first + 1 < window.rows() &&
+                    std::ssize(window.actions) == window.rows() * inputs &&
+                    simulated.size() == (window.rows() - window.first) * outputs && model.usual_dt > 0 &&
+                    model.warm_up > 0 && model.rows_read >= 0);
 }
 
 }  // namespace
 
 std::vector<Parameter> Calibrated::parameters() const {
   std::vector<Parameter> intervals;
-  for (const CalibratedParameter& each : summary.parameters) intervals.push_back(bounded(each.name, each.low, each.high));
+  for (const CalibratedParameter& each : summary.parameters)
+    intervals.push_back(bounded(each.name, each.low, each.high));
   return intervals;
 }
 
 const std::string& settings_in(const detail::Archive& archive) {
-  const auto found = archive.metadata.find(archive.metadata.contains(kJournalKey) ? kJournalKey : kCalibrationKey);
+  const auto found =
+      archive.metadata.find(archive.metadata.contains(kJournalKey) ? kJournalKey : kCalibrationKey);
   detail::require(found != archive.metadata.end(), "it is not from calibrate, so it has no simulator");
   return found->second;
 }
@@ -160,7 +174,8 @@ detail::Archive archive_of(Calibrated calibrated) {
 
 Calibrated calibrated_in(const detail::Archive& archive) {
   (void)settings_in(archive);
-  detail::require(archive.metadata.contains(kCalibrationKey), "it holds no finished calibration; a checkpoint must first be resumed");
+  detail::require(archive.metadata.contains(kCalibrationKey),
+                  "it holds no finished calibration; a checkpoint must first be resumed");
   Calibrated calibrated;
   detail::fetch_from(archive, kCalibrationKey, calibrated);
   detail::check_options(calibrated.options);

@@ -47,10 +47,10 @@ struct Calibrated {
   int warm_up = 1;
   /// Under a misfit, the last measured rows of a warm-up that give the best state. Otherwise 0, for all.
   int rows_read = 0;
-  bool restarted = false;     ///< some episode was fitted in several segments
-  bool held = false;          ///< the hidden states were kept at their guesses
-  bool whole_state = false;   ///< the states are all that the simulator remembers
-  bool shown_state = false;   ///< and its outputs are those states, to rounding
+  bool restarted = false;    ///< some episode was fitted in several segments
+  bool held = false;         ///< the hidden states were kept at their guesses
+  bool whole_state = false;  ///< the states are all that the simulator remembers
+  bool shown_state = false;  ///< and its outputs are those states, to rounding
 
   /// The delay among them.
   [[nodiscard]] std::vector<Parameter> parameters() const;

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "host/base/file/whole_file.hpp"
+#include "host/log/columns.hpp"
+#include "host/log/signals.hpp"
 #include "host/model/simulator/hybrid.hpp"
 #include "kernels/common/require.hpp"
 
@@ -24,7 +26,8 @@ const calibration::SimulatorModel& calibration::simulator_of(const Model& model)
   return *simulator;
 }
 
-Model calibration::model_in(const detail::Archive& archive, const SimulatorSpec& simulator, const Compute& compute) {
+Model calibration::model_in(const detail::Archive& archive, const SimulatorSpec& simulator,
+                            const Compute& compute) {
   Calibrated calibrated = calibrated_in(archive);
   calibrated.options.compute = compute;
   calibrated.options.compute.cluster = nullptr;
@@ -35,7 +38,8 @@ Model calibration::model_in(const detail::Archive& archive, const SimulatorSpec&
 }
 
 Calibration::Calibration(const Model& model)
-    : Model(physics_of(model)), CalibrationSummary(calibration::simulator_of(physics_of(model)).calibrated().summary) {}
+    : Model(physics_of(model)),
+      CalibrationSummary(calibration::simulator_of(physics_of(model)).calibrated().summary) {}
 
 const CalibratedParameter& Calibration::parameter(std::string_view name) const {
   const auto found = std::ranges::find(parameters, name, &CalibratedParameter::name);
@@ -43,20 +47,27 @@ const CalibratedParameter& Calibration::parameter(std::string_view name) const {
   return *found;
 }
 
-Log Calibration::residual_log(const Log& log) const {
+Log Calibration::residual_log(const Log& given) const {
+  Log log = given;
   const calibration::SimulatorModel& simulator = calibration::simulator_of(*this);
   detail::require(log.obs.size() == columns().obs.size() && log.action.size() == columns().action.size(),
-                  "the log needs {} observations and {} actions", columns().obs.size(), columns().action.size());
+                  "the log needs {} observations and {} actions", columns().obs.size(),
+                  columns().action.size());
+  log.columns = columns();
+  detail::unwrap_counters(log);
   std::vector<detail::Replay> runs;
   for (const Log::Episode& episode : log.episodes) {
     const std::size_t read = std::min<std::size_t>(warm_up(), episode.rows() - 1);
     if (read > 0) runs.push_back({episode.begin, read, episode.rows() - read});
   }
   Log residual{{.obs = columns().obs, .action = columns().action, .time = columns().time}};
+  residual.columns.keep = detail::kRepairs;  // no sensor measured it
   for (const std::string& name : columns().obs) residual.columns.action.push_back("simulated " + name);
-  simulator.trace({log, runs}, {.count = 0}, /*rows_read=*/0, [&](std::size_t /*first*/, std::span<const calibration::Trace> traces) {
-    for (const calibration::Trace& trace : traces) append_residual(simulator, log, trace, log.rows(), residual);
-  });
+  simulator.trace({log, runs}, {.count = 0}, /*rows_read=*/0,
+                  [&](std::size_t /*first*/, std::span<const calibration::Trace> traces) {
+                    for (const calibration::Trace& trace : traces)
+                      append_residual(simulator, log, trace, log.rows(), residual);
+                  });
   return residual;
 }
 

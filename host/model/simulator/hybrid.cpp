@@ -18,6 +18,11 @@ namespace {
 constexpr std::string_view kResidualPrefix = "residual.";
 
 double missed(const detail::Signature& signature, Index output, double logged, double simulated) {
+  for (const auto* clips : {&signature.columns.clipped_below, &signature.columns.clipped_above}) {
+    if (const auto end = clips->find(signature.columns.obs[output]);
+        end != clips->end() && end->second == logged)
+      return NAN;
+  }
   const double radian = signature.radian(output);
   return radian > 0 ? detail::nearest_turn(logged - simulated, 0, radian) : logged - simulated;
 }

@@ -6,7 +6,8 @@
 
 namespace credence::calibration {
 
-/// A simulator, and a model of what it misses, whose actions are the simulator's actions and then its outputs.
+/// A simulator, and a model of what it misses, whose actions are the simulator's actions and then its
+/// outputs.
 class Hybrid final : public detail::Dynamics {
  public:
   /// Throws InputError if the residual is not one of this simulator's columns.
@@ -29,7 +30,9 @@ class Hybrid final : public detail::Dynamics {
 /// Of a hybrid's archive.
 std::optional<StateSpaceModel> residual_in(const detail::Archive& archive);
 
-/// Appends a trace's rows to a residual's log, as one episode. Observations from row `logged` on are left out.
-void append_residual(const SimulatorModel& simulator, const Log& log, const Trace& trace, std::size_t logged, Log& residual);
+/// Appends a trace's rows to a residual's log, as one episode. Observations from row `logged` on are left
+/// out.
+void append_residual(const SimulatorModel& simulator, const Log& log, const Trace& trace, std::size_t logged,
+                     Log& residual);
 
 }  // namespace credence::calibration

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "host/base/turns.hpp"
+#include "host/log/split.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::calibration {
@@ -197,13 +198,13 @@ Layout cut(const Record& record, std::size_t length, bool restarts, std::size_t 
   std::vector<Segment> all;
   std::size_t total = 0;
   for (std::size_t e = 0; e < record.episodes.size(); ++e) {
-    const Index end = record.episodes[e].end;
-    for (Index begin = record.episodes[e].begin; begin + 1 < end;) {
-      // A remainder of under half a segment joins the one before it.
-      const Index rows = 2 * (end - begin) < 3 * usual || end - begin <= usual + 1 ? end - begin : usual;
-      all.push_back({begin, rows, e});
-      total += rows;
-      begin = restarts ? begin + rows : end;
+    if (record.episodes[e].rows() < 2) continue;
+    // A remainder of under half a segment joins the one before it.
+    for (const detail::Stretch& rows :
+         detail::cut_stretch(record.episodes[e], usual, 0, std::max<Index>((usual + 1) / 2, 2))) {
+      all.push_back({static_cast<Index>(rows.begin), static_cast<Index>(rows.rows()), e});
+      total += rows.rows();
+      if (!restarts) break;
     }
   }
   const double share = std::max(1.0 * most_rows / total, 1.0 * kFewestSegments / all.size());

@@ -22,8 +22,8 @@ struct Record {
   Matrix actions;  ///< a missing one keeps its last value
   Vector time;     ///< since the episode began
   std::vector<Log::Episode> episodes;
-  Vector spread;  ///< by observation: its standard deviation, or 1 if it is constant
-  Vector radian;  ///< by observation: its units in a radian, or 0 if it is no angle
+  Vector spread;        ///< by observation: its standard deviation, or 1 if it is constant
+  Vector radian;        ///< by observation: its units in a radian, or 0 if it is no angle
   Vector state_spread;  ///< of the prior of each state; empty: it follows from these rows
 
   /// a − b for this observation: of angles, the short way round.
@@ -36,7 +36,8 @@ double spread_of(const Vector& values);
 /// By observation, as a Record has it.
 Vector radians_of(const Columns& columns, const CalibrateOptions& options);
 
-/// The rows alone, with a step of `dt` where there is no clock. Throws InputError if they cannot be simulated.
+/// The rows alone, with a step of `dt` where there is no clock. Throws InputError if they cannot be
+/// simulated.
 Record rows_of(const Log& log, double dt);
 /// Throws InputError for a log that cannot be simulated or scored.
 Record make_record(const Log& log, const CalibrateOptions& options);

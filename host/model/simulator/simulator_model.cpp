@@ -23,8 +23,13 @@ constexpr std::size_t kBatchRuns = 64, kBatchRows = 1 << 14;
 SimulatorModel::SimulatorModel(Calibrated calibrated, SimulatorSpec simulator)
     : calibrated_(std::move(calibrated)), simulator_(std::move(simulator)) {
   const CalibrateOptions& options = calibrated_.options;
-  signature_ = {calibrated_.columns, options.angles, options.degrees, options.quaternion, calibrated_.warm_up,
-                static_cast<int>(delay_rows(calibrated_)), calibrated_.columns.time.empty() ? 0 : calibrated_.usual_dt};
+  signature_ = {calibrated_.columns,
+                options.angles,
+                options.degrees,
+                options.quaternion,
+                calibrated_.warm_up,
+                static_cast<int>(delay_rows(calibrated_)),
+                calibrated_.columns.time.empty() ? 0 : calibrated_.usual_dt};
   signature_.endless_memory = true;  // a simulator may have a clock
   signature_.least_ranges.assign(calibrated_.spread.begin(), calibrated_.spread.end());
 }
@@ -55,7 +60,8 @@ void SimulatorModel::trace(const detail::Replays& replays, const DrawOptions& dr
     std::vector<Window> windows;
     std::vector<Trace> extents;  // of each window
     std::vector<std::size_t> window_of_run;
-    for (std::size_t rows = 0; next < replays.runs.size() && windows.size() < kBatchRuns && rows < kBatchRows; rows += windows.back().rows()) {
+    for (std::size_t rows = 0; next < replays.runs.size() && windows.size() < kBatchRuns && rows < kBatchRows;
+         rows += windows.back().rows()) {
       const detail::Replay& run = replays.runs[next];
       const Log::Episode& episode = detail::episode_at(replays.log, run.first);
       Trace extent{run.row(0) - std::min(run.warm_up, longest_warm_up), run.row(0)};
@@ -67,7 +73,8 @@ void SimulatorModel::trace(const detail::Replays& replays, const DrawOptions& dr
         extent = {episode.begin, episode.begin + run.warm_up};
         for (; next < replays.runs.size(); ++next) {
           const detail::Replay& other = replays.runs[next];
-          if (other.first < episode.begin || other.first >= episode.end || other.warm_up != run.warm_up) break;
+          if (other.first < episode.begin || other.first >= episode.end || other.warm_up != run.warm_up)
+            break;
           end = std::max(end, other.row(other.steps));
           window_of_run.push_back(windows.size());
         }
@@ -79,7 +86,8 @@ void SimulatorModel::trace(const detail::Replays& replays, const DrawOptions& dr
       extents.push_back(extent);
     }
 
-    const Particles particles = draw_particles(model, std::min(draws.count, many ? kDrawsOfManyRuns : kMostBandDraws), draws.seed, batch);
+    const Particles particles = draw_particles(
+        model, std::min(draws.count, many ? kDrawsOfManyRuns : kMostBandDraws), draws.seed, batch);
     const WindowRuns runs(model, rollouts, windows);
     const Paths paths = runs.run(particles.values, runs.estimate(particles));
     for (Index w = 0; w < std::ssize(windows); ++w) {
@@ -89,8 +97,10 @@ void SimulatorModel::trace(const detail::Replays& replays, const DrawOptions& dr
     std::vector<Trace> traces;
     for (const std::size_t w : window_of_run) {
       const detail::Replay& run = replays.runs[first_run + traces.size()];
-      const std::size_t first = std::max(run.first, extents[w].first), from = first - extents[w].first, rows = run.row(run.steps) - first;
-      traces.push_back({first, extents[w].logged, paths.of(w).middleCols(from, rows), extents[w].sd.middleCols(from, rows)});
+      const std::size_t first = std::max(run.first, extents[w].first), from = first - extents[w].first,
+                        rows = run.row(run.steps) - first;
+      traces.push_back({first, extents[w].logged, paths.of(w).middleCols(from, rows),
+                        extents[w].sd.middleCols(from, rows)});
     }
     use(first_run, traces);
   }
@@ -104,7 +114,8 @@ void SimulatorModel::replay(const detail::Replays& replays, const DrawOptions& d
       for (std::size_t step = replays.last_only ? run.steps - 1 : 0; step < run.steps; ++step) {
         const Index row = run.row(step) - trace.first;
         for (Index j = 0; j < trace.centre.rows(); ++j) {
-          outputs[j] = detail::Quantiles::gaussian(trace.centre(j, row), std::hypot(trace.sd(j, row), noise_sd(j, run.row(step) - trace.logged)));
+          outputs[j] = detail::Quantiles::gaussian(
+              trace.centre(j, row), std::hypot(trace.sd(j, row), noise_sd(j, run.row(step) - trace.logged)));
         }
         replays.visit(index, step, outputs);
       }
@@ -115,42 +126,57 @@ void SimulatorModel::replay(const detail::Replays& replays, const DrawOptions& d
 
 detail::Description SimulatorModel::describe() const {
   const CalibrationSummary& summary = calibrated_.summary;
-  detail::Description::Section section{"Parameters", "The posterior, under a prior that is uniform between the bounds.",
+  detail::Description::Section section{"Parameters",
+                                       "The posterior, under a prior that is uniform between the bounds.",
                                        {{"Parameter", "Before", "Mean", "sd", "5%", "95%", "Identified"}}};
   const auto add = [&](const Estimate& estimate, const std::string& before, bool identified) {
-    section.table.push_back({estimate.name, before, fmt::format("{:.5g}", estimate.mean), fmt::format("{:.2g}", estimate.sd),
-                             fmt::format("{:.5g}", estimate.q05), fmt::format("{:.5g}", estimate.q95), identified ? "yes" : "no"});
+    section.table.push_back({estimate.name, before, fmt::format("{:.5g}", estimate.mean),
+                             fmt::format("{:.2g}", estimate.sd), fmt::format("{:.5g}", estimate.q05),
+                             fmt::format("{:.5g}", estimate.q95), identified ? "yes" : "no"});
   };
-  for (const CalibratedParameter& parameter : summary.parameters) add(parameter, fmt::format("{:.5g}", parameter.guess), parameter.identified);
+  for (const CalibratedParameter& parameter : summary.parameters)
+    add(parameter, fmt::format("{:.5g}", parameter.guess), parameter.identified);
   for (const Combination& combination : summary.combinations) add(combination, "", true);
   const std::size_t count = summary.parameters.size();
-  return {fmt::format("a simulator with {} calibrated parameter{}", count, count == 1 ? "" : "s"), {section}, summary.warnings};
+  return {fmt::format("a simulator with {} calibrated parameter{}", count, count == 1 ? "" : "s"),
+          {section},
+          summary.warnings};
 }
 
 void SimulatorModel::require_same_simulator() const {
   Rollouts rollouts = this->rollouts();
   std::vector<std::string> states;
   for (const SimulatorState& state : rollouts.states()) states.push_back(state.name);
-  detail::require(states == calibrated_.states, "this simulator has the states [{}], but the one that was calibrated has [{}]",
+  detail::require(states == calibrated_.states,
+                  "this simulator has the states [{}], but the one that was calibrated has [{}]",
                   fmt::join(states, ", "), fmt::join(calibrated_.states, ", "));
   const auto& [window, u, state, outputs] = calibrated_.reference;
   const WindowRuns runs(calibrated_, rollouts, {&window, 1});
   const Matrix now = runs.run(rollouts.values(u), state).of(0);
-  detail::require(!now.hasNaN(), "this simulator fails on a run that the one that was calibrated made: {}", rollouts.first_error());
+  detail::require(!now.hasNaN(), "this simulator fails on a run that the one that was calibrated made: {}",
+                  rollouts.first_error());
   const Vector tolerance = tolerance_of(calibrated_);
   for (Index j = 0; j < now.rows(); ++j) {
     double squares = 0;
-    for (Index row = 0; row < now.cols(); ++row) squares += std::pow(runs.record().difference(j, now(j, row), outputs[row * now.rows() + j]), 2);
+    for (Index row = 0; row < now.cols(); ++row)
+      squares += std::pow(runs.record().difference(j, now(j, row), outputs[row * now.rows() + j]), 2);
     const double miss = std::sqrt(squares / now.cols());
     detail::require(miss <= tolerance[j],
-                    "this simulator does not behave as the one that was calibrated: under the same parameters and actions, '{}' differs by {:.3g} RMS, "
+                    "this simulator does not behave as the one that was calibrated: under the same "
+                    "parameters and actions, '{}' differs by {:.3g} RMS, "
                     "where {:.3g} is allowed. Give that one, or calibrate again",
                     calibrated_.columns.obs[j], miss, tolerance[j]);
   }
 }
 
 void require_run(const Paths& paths, Index window, const Rollouts& rollouts) {
-  if (std::isnan(paths.of(window)(0))) throw Error("the simulator failed with its calibrated values: " + rollouts.first_error());
+  if (std::isnan(paths.of(window)(0)))
+    throw Error("the simulator failed with its calibrated values: " + rollouts.first_error());
+  Index failed = 0;
+  for (Index k = 1; k <= paths.draws(); ++k) failed += std::isnan(paths.of(window, k)(0)) ? 1 : 0;
+  if (2 * failed > paths.draws())
+    throw Error(fmt::format("the simulator failed for {} of {} posterior draws, so there is no band: {}",
+                            failed, paths.draws(), rollouts.first_error()));
 }
 
 }  // namespace credence::calibration

@@ -32,7 +32,8 @@ class SimulatorModel final : public detail::Dynamics {
   [[nodiscard]] Rollouts rollouts() const;
   /// What more data would not remove, this many steps after a warm-up.
   [[nodiscard]] double noise_sd(Index output, std::size_t step) const;
-  /// Simulates the runs a batch at a time, and tells `use` the index of each batch's first. `rows_read` is as in Calibrated.
+  /// Simulates the runs a batch at a time, and tells `use` the index of each batch's first. `rows_read` is as
+  /// in Calibrated.
   void trace(const detail::Replays& replays, const DrawOptions& draws, int rows_read,
              const std::function<void(std::size_t first, std::span<const Trace> traces)>& use) const;
   /// Throws InputError unless the simulator has the states of the one that was calibrated, and repeats its
@@ -52,7 +53,8 @@ const SimulatorModel& simulator_of(const Model& model);
 /// A calibration, or one with a residual. Throws as `load` does.
 Model model_in(const detail::Archive& archive, const SimulatorSpec& simulator, const Compute& compute);
 
-/// Throws Error, with the simulator's message, if the run with the calibrated values failed.
+/// Throws Error, with the simulator's message, if the run with the calibrated values failed, or that of most
+/// draws.
 void require_run(const Paths& paths, Index window, const Rollouts& rollouts);
 
 }  // namespace credence::calibration

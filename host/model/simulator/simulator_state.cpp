@@ -14,13 +14,16 @@ constexpr double kLongerDifferences = 20;
 
 void require_restart(const Calibrated& model, const Restart& restart) {
   if ((restart.miss.array() <= tolerance_of(model).array()).all()) return;
-  throw Error("the simulator's state at this row cannot be read from its outputs: no state that was tried makes it go on as it does");
+  throw Error(
+      "the simulator's state at this row cannot be read from its outputs: no state that was tried makes it "
+      "go on as it does");
 }
 
 }  // namespace
 
 RunState::RunState(const SimulatorModel& model, const DrawOptions& draws, int rows_read)
-    : model_(&model), rows_read_(rows_read),
+    : model_(&model),
+      rows_read_(rows_read),
       particles_(draw_particles(model.calibrated(), draws.count, draws.seed)),
       window_{.time = {0}},
       states_(model.calibrated().first_state.replicate(1, 1 + draws.count)) {}
@@ -31,11 +34,15 @@ void RunState::append(Window& window, std::span<const double> action, double dt)
 }
 
 void RunState::start_from(const detail::LoggedRows& rows, std::size_t begin, double time) {
-  const std::size_t outputs = calibrated().spread.size(), inputs = calibrated().action_spread.size(), warm_up = calibrated().warm_up;
+  const std::size_t outputs = calibrated().spread.size(), inputs = calibrated().action_spread.size(),
+                    warm_up = calibrated().warm_up;
   const std::size_t first = calibrated().starts_anywhere() ? rows.size() - std::min(rows.size(), warm_up) : 0;
   const std::size_t logged = std::min(first + warm_up, rows.size());
-  window_ = {.time = {time}, .obs = {rows.obs.begin() + begin * outputs, rows.obs.begin() + logged * outputs}, .first = static_cast<Index>(first - begin)};
-  for (std::size_t row = begin; row < rows.size(); ++row) append(window_, rows.actions.subspan(row * inputs, inputs), rows.dt[row]);
+  window_ = {.time = {time},
+             .obs = {rows.obs.begin() + begin * outputs, rows.obs.begin() + logged * outputs},
+             .first = static_cast<Index>(first - begin)};
+  for (std::size_t row = begin; row < rows.size(); ++row)
+    append(window_, rows.actions.subspan(row * inputs, inputs), rows.dt[row]);
   read_last(window_, outputs, rows_read_);
   steps_ = rows.size() - logged;
   estimate_start();
@@ -58,7 +65,9 @@ void RunState::estimate(const detail::LoggedRows& rows) {
 void RunState::update(const detail::LoggedRows& recent) {
   const std::size_t outputs = calibrated().spread.size(), last = recent.size() - 1;
   if (calibrated().starts_anywhere()) {
-    const std::size_t begin = recent.size() - std::min<std::size_t>(recent.size(), calibrated().warm_up + model_->signature().delay);
+    const std::size_t begin =
+        recent.size() -
+        std::min<std::size_t>(recent.size(), calibrated().warm_up + model_->signature().delay);
     double time = window_.time.back();
     for (std::size_t row = begin; row < last; ++row) time -= length_of(recent.dt[row]);
     return start_from(recent, begin, std::max(time, 0.0));
@@ -102,13 +111,16 @@ void RunState::move_start(const Paths& paths) {
   for (Index k = 0; k < states_.cols(); ++k) {
     const Index source = std::isnan(paths.of(0, k)(0)) ? 0 : k;
     for (Index i = 0; i < std::ssize(rollouts.states()); ++i)
-      states_(i, k) = paths.of(0, source)(std::ranges::find(names, rollouts.states()[i].measured_by) - names.begin(), now());
+      states_(i, k) = paths.of(0, source)(
+          std::ranges::find(names, rollouts.states()[i].measured_by) - names.begin(), now());
   }
   const Vector obs = paths.of(0).col(now());
   const double earliest = window_.time.back() - calibrated().options.max_delay;
-  const Index dropped = std::max<Index>(std::ranges::upper_bound(window_.time, earliest) - window_.time.begin() - 1, 0);
+  const Index dropped =
+      std::max<Index>(std::ranges::upper_bound(window_.time, earliest) - window_.time.begin() - 1, 0);
   window_.time.erase(window_.time.begin(), window_.time.begin() + dropped);
-  window_.actions.erase(window_.actions.begin(), window_.actions.begin() + dropped * calibrated().action_spread.size());
+  window_.actions.erase(window_.actions.begin(),
+                        window_.actions.begin() + dropped * calibrated().action_spread.size());
   window_.first = window_.rows() - 1;
   window_.obs.assign(window_.first * obs.size(), NAN);
   window_.obs.insert(window_.obs.end(), obs.begin(), obs.end());  // for the turn of each angle
@@ -120,24 +132,28 @@ bool RunState::forecast(const detail::Plans& plans, detail::Forecast& forecast) 
   for (Index step = 0; step < std::ssize(windows) * plans.horizon; ++step)
     append(windows[step / plans.horizon], plans.actions.subspan(step * inputs, inputs), plans.dt);
   Rollouts rollouts = model_->rollouts();
-  const Paths paths = WindowRuns(calibrated(), rollouts, windows).run(particles_.values, states_.replicate(plans.candidates, 1));
+  const Paths paths = WindowRuns(calibrated(), rollouts, windows)
+                          .run(particles_.values, states_.replicate(plans.candidates, 1));
 
   forecast.resize(plans, std::max(draws(), 1), outputs);
   for (int candidate = 0; candidate < plans.candidates; ++candidate) {
     const std::size_t first = forecast.place(candidate, 0, 0), size = forecast.rows * outputs;
     std::copy_n(paths.of(candidate).col(now()).data(), size, &forecast.centre[first]);
     for (int path = 0; path < forecast.paths; ++path)
-      std::copy_n(paths.of(candidate, std::min(1 + path, draws())).col(now()).data(), size, &forecast.path(path)[first]);
+      std::copy_n(paths.of(candidate, std::min(1 + path, draws())).col(now()).data(), size,
+                  &forecast.path(path)[first]);
     const Matrix sd = paths.sd(candidate);
     for (std::size_t cell = 0; cell < size; ++cell)
-      forecast.sd[first + cell] = std::hypot(sd(now() * outputs + cell), model_->noise_sd(cell % outputs, steps_ + cell / outputs));
+      forecast.sd[first + cell] =
+          std::hypot(sd(now() * outputs + cell), model_->noise_sd(cell % outputs, steps_ + cell / outputs));
   }
   return true;
 }
 
 Matrix RunState::past() const {
   Rollouts rollouts = model_->rollouts();
-  const Paths paths = WindowRuns(calibrated(), rollouts, {&window_, 1}).run(particles_.values.col(0), states_.col(0));
+  const Paths paths =
+      WindowRuns(calibrated(), rollouts, {&window_, 1}).run(particles_.values.col(0), states_.col(0));
   require_run(paths, 0, rollouts);
   return paths.of(0).leftCols(now());
 }
@@ -172,22 +188,27 @@ const RunState::Present& RunState::present() const {
 
 std::span<const double> RunState::vector() const { return present().vector; }
 
-std::optional<detail::LocalMap> RunState::local_map(std::span<const double> action, double dt, std::optional<int> draw) const {
+std::optional<detail::LocalMap> RunState::local_map(std::span<const double> action, double dt,
+                                                    std::optional<int> draw) const {
   const Calibrated& model = calibrated();
   detail::require(model.whole_state,
-                  "this simulator remembers more than the states that it names, since it does not go on as before when it is started from them in "
+                  "this simulator remembers more than the states that it names, since it does not go on as "
+                  "before when it is started from them in "
                   "mid-episode. So it has no state to be linearised in");
   if (draw) return std::nullopt;
-  const Index own = std::ssize(model.states), inputs = model.action_spread.size(), delay = model_->signature().delay;
+  const Index own = std::ssize(model.states), inputs = model.action_spread.size(),
+              delay = model_->signature().delay;
   detail::LocalMap map{present().vector};
   for (Index i = 0; i < own + (delay + 1) * inputs; ++i)
-    map.scales.push_back(kLongerDifferences * (i < own ? model.state_spread[i] : model.action_spread[(i - own) % inputs]));
+    map.scales.push_back(kLongerDifferences *
+                         (i < own ? model.state_spread[i] : model.action_spread[(i - own) % inputs]));
   if (model.columns.time.empty() && model.options.dt != CalibrateOptions().dt) map.dt = model.usual_dt;
 
   // The run from this row, and the run from the next one, which must go on as the first does.
   std::vector<Window> windows(2);
   Window& whole = windows[0];
-  whole = {{window_.time.back() - delay * length_of(dt)}, {map.state.begin() + own, map.state.end()}, {}, delay};
+  whole = {
+      {window_.time.back() - delay * length_of(dt)}, {map.state.begin() + own, map.state.end()}, {}, delay};
   whole.obs.assign(delay * model.spread.size(), NAN);
   whole.obs.insert(whole.obs.end(), present().obs.begin(), present().obs.end());
   for (Index row = 0; row < delay; ++row) append(whole, {}, dt);
@@ -207,9 +228,11 @@ std::optional<detail::LocalMap> RunState::local_map(std::span<const double> acti
   rest.obs.insert(rest.obs.end(), later.col(0).begin(), later.col(0).end());
 
   // One Newton step from the nominal next state has the exact derivatives.
-  map.step = [=, simulator = model_](std::span<double> moved, std::span<const double> given, std::span<double> obs) {
+  map.step = [=, simulator = model_](std::span<double> moved, std::span<const double> given,
+                                     std::span<double> obs) {
     std::vector<Window> both = windows;
-    for (Window& window : both) std::ranges::copy(given, std::ranges::copy(moved.subspan(own), window.actions.begin()).out);
+    for (Window& window : both)
+      std::ranges::copy(given, std::ranges::copy(moved.subspan(own), window.actions.begin()).out);
     Vector starts(2 * states.size());
     starts << states, next.state;
     std::ranges::copy(moved.first(own), starts.begin());
@@ -219,7 +242,8 @@ std::optional<detail::LocalMap> RunState::local_map(std::span<const double> acti
     const Matrix gap = paths.of(0).rightCols(later.cols()) - paths.of(1);
     const Vector state = next.state + multiply(next.inverse, gap.reshaped());
     std::copy_n(paths.of(0).data(), obs.size(), obs.begin());
-    std::copy_n(both[0].actions.begin() + inputs, delay * inputs, std::copy_n(state.begin(), own, moved.begin()));
+    std::copy_n(both[0].actions.begin() + inputs, delay * inputs,
+                std::copy_n(state.begin(), own, moved.begin()));
   };
   return map;
 }

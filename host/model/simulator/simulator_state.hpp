@@ -11,7 +11,9 @@ class RunState final : public detail::DynamicsState {
   /// `rows_read` is as in Calibrated.
   RunState(const SimulatorModel& model, const DrawOptions& draws, int rows_read);
 
-  [[nodiscard]] std::unique_ptr<DynamicsState> clone() const override { return std::make_unique<RunState>(*this); }
+  [[nodiscard]] std::unique_ptr<DynamicsState> clone() const override {
+    return std::make_unique<RunState>(*this);
+  }
   void assign(const DynamicsState& other) override { *this = static_cast<const RunState&>(other); }
   [[nodiscard]] int draws() const override { return particles_.shocks.cols(); }
 
@@ -22,7 +24,8 @@ class RunState final : public detail::DynamicsState {
   /// The simulator's states, and then the delayed actions, oldest first. If the simulator remembers more than
   /// its states, they are those at the start of the run, and all the actions since follow.
   [[nodiscard]] std::span<const double> vector() const override;
-  [[nodiscard]] std::optional<detail::LocalMap> local_map(std::span<const double> action, double dt, std::optional<int> draw) const override;
+  [[nodiscard]] std::optional<detail::LocalMap> local_map(std::span<const double> action, double dt,
+                                                          std::optional<int> draw) const override;
 
   /// The central prediction of the rows since the run started: observations × rows.
   [[nodiscard]] Matrix past() const;
@@ -47,8 +50,8 @@ class RunState final : public detail::DynamicsState {
   const SimulatorModel* model_;
   int rows_read_;
   Particles particles_;
-  Window window_;  ///< its last row is the state's own
-  Matrix states_;  ///< at the start of the run, by particle
+  Window window_;          ///< its last row is the state's own
+  Matrix states_;          ///< at the start of the run, by particle
   std::size_t steps_ = 0;  ///< since the last row that was measured
   mutable std::optional<Present> present_;
 };

@@ -213,7 +213,8 @@ Matrix StateFit::drawn_starts(const Matrix& values, const Matrix& shocks) const 
   Matrix changes = differences(rollouts_->simulate(*record_, layout_, values, starts(best)), simulated_);
   changes = changes.array().isNaN().select(0, changes);
   Matrix offsets = best + project(changes, Matrix::Zero(best.rows(), best.cols())).bottomRows(best.rows());
-  for (Index s = 0; s < layout_.size(); ++s) offsets.middleRows(s * n, n) += multiply(state_roots_[s], shocks);
+  for (Index s = 0; s < layout_.size(); ++s)
+    offsets.middleRows(s * n, n) += multiply(state_roots_[s], shocks);
   return starts(offsets);
 }
 

@@ -8,8 +8,9 @@
 #include "host/base/options/json.hpp"
 #include "host/model/simulator/whitening.hpp"
 
-// Structs with arrays, in an archive. Their keys are listed as in host/base/options/json.hpp. An array of reals
-// becomes a tensor that is named by its path, such as "calibration.noise.widening", and the rest is JSON.
+// Structs with arrays, in an archive. Their keys are listed as in host/base/options/json.hpp. An array of
+// reals becomes a tensor that is named by its path, such as "calibration.noise.widening", and the rest is
+// JSON.
 namespace credence::detail {
 
 void fields(calibration::Autoregression& model, const auto& field) {
@@ -58,7 +59,8 @@ nlohmann::json store(Archive& archive, const std::string& path, Value& value) {
     json = nlohmann::json::array();
     for (auto& item : value) json.push_back(store(archive, fmt::format("{}.{}", path, json.size()), item));
   } else {
-    fields(value, [&](const char* key, auto& member) { json[key] = store(archive, path + '.' + key, member); });
+    fields(value,
+           [&](const char* key, auto& member) { json[key] = store(archive, path + '.' + key, member); });
   }
   return json;
 }
@@ -68,11 +70,13 @@ template <typename Value>
 void fetch(const Archive& archive, const std::string& path, const nlohmann::json& json, Value& value) {
   if constexpr (std::same_as<Value, std::vector<double>> || requires { value.cols(); }) {
     const auto found = archive.tensors.find(path);
-    require(found != archive.tensors.end() && found->second.values.index() == 1, "it has no F64 tensor '{}'", path);
+    require(found != archive.tensors.end() && found->second.values.index() == 1, "it has no F64 tensor '{}'",
+            path);
     const std::vector<double>& values = std::get<1>(found->second.values);
     if constexpr (requires { value.cols(); }) {
       const std::vector<std::size_t>& shape = found->second.shape;
-      require(shape.size() == 2 && (shape[0] == 1 || !Value::IsVectorAtCompileTime), "its tensor '{}' has the wrong shape", path);
+      require(shape.size() == 2 && (shape[0] == 1 || !Value::IsVectorAtCompileTime),
+              "its tensor '{}' has the wrong shape", path);
       value = Eigen::Map<const Matrix>(values.data(), shape[1], shape[0]);
     } else {
       value = values;
@@ -88,15 +92,18 @@ void fetch(const Archive& archive, const std::string& path, const nlohmann::json
     if (!json.is_null()) fetch(archive, path, json, value.emplace());
   } else if constexpr (requires { value.emplace_back(); }) {
     value.assign(json.size(), {});
-    for (std::size_t i = 0; i < value.size(); ++i) fetch(archive, fmt::format("{}.{}", path, i), json.at(i), value[i]);
+    for (std::size_t i = 0; i < value.size(); ++i)
+      fetch(archive, fmt::format("{}.{}", path, i), json.at(i), value[i]);
   } else {
-    fields(value, [&](const char* key, auto& member) { fetch(archive, path + '.' + key, json.at(key), member); });
+    fields(value,
+           [&](const char* key, auto& member) { fetch(archive, path + '.' + key, json.at(key), member); });
   }
 }
 
 /// Under the metadata key `name`, with which its tensors' names begin.
 void store_as(Archive& archive, const std::string& name, auto&& value) {
-  archive.metadata[name] = store(archive, name, value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  archive.metadata[name] =
+      store(archive, name, value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 void fetch_from(const Archive& archive, const std::string& name, auto&& value) try {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "host/base/turns.hpp"
+#include "host/log/training_rows.hpp"
 #include "host/model/simulator/state_fit.hpp"
 
 namespace credence::calibration {
@@ -25,7 +26,8 @@ void unwrap(const Record& record, const Segment& segment, Index output, Matrix& 
   }
   for (Index row = 0; row < segment.rows; ++row) {
     angles(row, 0) += turns;
-    for (Index k = 1; k < angles.cols(); ++k) angles(row, k) = detail::nearest_turn(angles(row, k), angles(row, 0), radian);
+    for (Index k = 1; k < angles.cols(); ++k)
+      angles(row, k) = detail::nearest_turn(angles(row, k), angles(row, 0), radian);
   }
 }
 
@@ -33,7 +35,8 @@ void unwrap(const Record& record, const Segment& segment, Index output, Matrix& 
 
 Particles draw_particles(const Calibrated& model, Index draws, std::uint64_t seed, std::uint32_t stream) {
   detail::Random random({seed, detail::Purpose::simulation}, 0, stream);
-  Particles particles{Matrix(model.u.size(), 1 + draws), detail::standard_normals(random, model.first_state.size(), draws)};
+  Particles particles{Matrix(model.u.size(), 1 + draws),
+                      detail::standard_normals(random, model.first_state.size(), draws)};
   for (Index k = 0; k <= draws; ++k) {
     const std::size_t drawn = random.below(model.options.draws);
     for (Index i = 0; i < model.u.size(); ++i) {
@@ -60,8 +63,9 @@ WindowRuns::WindowRuns(const Calibrated& model, Rollouts& rollouts, std::span<co
   const Index outputs = model.spread.size(), inputs = model.action_spread.size();
   Index rows = 0;
   for (const Window& window : windows) rows += window.rows();
-  record_ = {model.columns, Matrix::Constant(outputs, rows, NAN), Matrix::Zero(inputs, rows), Vector(rows), {}, model.spread,
-             radians_of(model.columns, model.options), model.state_spread};
+  record_ = {
+      model.columns, Matrix::Constant(outputs, rows, NAN),     Matrix::Zero(inputs, rows), Vector(rows), {},
+      model.spread,  radians_of(model.columns, model.options), model.state_spread};
   std::size_t begin = 0;
   for (const Window& window : windows) {
     std::ranges::copy(window.obs, record_.obs.data() + begin * outputs);
@@ -72,12 +76,17 @@ WindowRuns::WindowRuns(const Calibrated& model, Rollouts& rollouts, std::span<co
     record_.episodes.push_back({begin, begin + window.rows()});
     begin += window.rows();
   }
+  // A value at the end of a sensor's range is only a bound.
+  for (Index j = 0; const detail::Saturation& clip : detail::clips_of(model.columns)) {
+    for (double& value : record_.obs.row(j++)) value = value == clip.low || value == clip.high ? NAN : value;
+  }
 }
 
 Layout WindowRuns::layout(bool warm_ups) const {
   std::vector<Segment> segments;
   for (const Window& window : windows_) {
-    const Index end = warm_ups ? std::max(std::ssize(window.obs) / record_.obs.rows(), window.first + 2) : window.rows();
+    const Index end =
+        warm_ups ? std::max(std::ssize(window.obs) / record_.obs.rows(), window.first + 2) : window.rows();
     const Index begin = record_.episodes[segments.size()].begin;
     segments.push_back({begin + window.first, end - window.first, segments.size()});
   }
@@ -93,7 +102,8 @@ Matrix WindowRuns::estimate(const Particles& particles) const {
   if (states.size() == 0) return states;
   fit.estimate_states(model_.warm_up_noise);
   states.col(0) = fit.starts();
-  states.rightCols(particles.shocks.cols()) = fit.drawn_starts(particles.values.rightCols(particles.shocks.cols()), particles.shocks);
+  states.rightCols(particles.shocks.cols()) =
+      fit.drawn_starts(particles.values.rightCols(particles.shocks.cols()), particles.shocks);
   return states;
 }
 
@@ -132,11 +142,13 @@ Vector tolerance_of(const Calibrated& model) {
   // A tenth of the noise adds 1% to a variance.
   constexpr double kOfNoise = 0.1, kOfSpread = 1e-3;
   Vector tolerance = kOfSpread * model.spread;
-  for (Index j = 0; j < tolerance.size(); ++j) tolerance[j] = std::min(tolerance[j], kOfNoise * model.summary.noise[j].sd);
+  for (Index j = 0; j < tolerance.size(); ++j)
+    tolerance[j] = std::min(tolerance[j], kOfNoise * model.summary.noise[j].sd);
   return tolerance;
 }
 
-Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u, Window window, const Matrix& outputs) {
+Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u, Window window,
+                   const Matrix& outputs) {
   // In spreads: the accuracy of the first estimate, and the length of a probe. A state whose effect on the
   // outputs is smaller than the root of the last number is one that they do not show.
   constexpr double kAccuracy = 1e-4, kLeastCurvature = 1e-10;
@@ -152,7 +164,8 @@ Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u,
 
   const Index n = model.first_state.size(), own = std::ssize(model.states);
   const auto bounded_states = [&](Matrix states) {
-    for (Index i = 0; i < own; ++i) states.row(i) = states.row(i).cwiseMax(rollouts.states()[i].low).cwiseMin(rollouts.states()[i].high);
+    for (Index i = 0; i < own; ++i)
+      states.row(i) = states.row(i).cwiseMax(rollouts.states()[i].low).cwiseMin(rollouts.states()[i].high);
     return states;
   };
   Restart restart{fit.starts(), Matrix::Zero(n, outputs.size())};
@@ -165,11 +178,14 @@ Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u,
     const Vector weights = model.spread.cwiseInverse().replicate(outputs.cols(), 1);
     Matrix slopes(outputs.size(), n);
     for (Index i = 0; i < n; ++i) {
-      slopes.col(i) = (probed.of(0, i) - probed.of(0, n + i)).reshaped().cwiseProduct(weights) * model.state_spread[i] / (probes(i, i) - probes(i, n + i));
+      slopes.col(i) = (probed.of(0, i) - probed.of(0, n + i)).reshaped().cwiseProduct(weights) *
+                      model.state_spread[i] / (probes(i, i) - probes(i, n + i));
     }
     if (slopes.allFinite()) {
-      restart.inverse = model.state_spread.asDiagonal() *
-                        multiply(detail::power_of(detail::gram_of(slopes), -1, kLeastCurvature), slopes.transpose()) * weights.asDiagonal();
+      restart.inverse =
+          model.state_spread.asDiagonal() *
+          multiply(detail::power_of(detail::gram_of(slopes), -1, kLeastCurvature), slopes.transpose()) *
+          weights.asDiagonal();
     }
   }
   Vector state = restart.state;
@@ -177,7 +193,9 @@ Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u,
   for (int step = 0; step <= kNewtonSteps; ++step) {
     const Matrix misses = outputs - runs.run(rollouts.values(u), state).of(0);
     const Vector miss = misses.rowwise().norm() / std::sqrt(outputs.cols());
-    if (misses.hasNaN() || miss.cwiseQuotient(model.spread).norm() > restart.miss.cwiseQuotient(model.spread).norm()) break;
+    if (misses.hasNaN() ||
+        miss.cwiseQuotient(model.spread).norm() > restart.miss.cwiseQuotient(model.spread).norm())
+      break;
     restart.state = state, restart.miss = miss;
     state = bounded_states(state + multiply(restart.inverse, misses.reshaped()));
   }

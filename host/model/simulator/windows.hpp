@@ -23,12 +23,13 @@ class Paths {
  public:
   Paths(Layout layout, Matrix outputs) : layout_(std::move(layout)), outputs_(std::move(outputs)) {}
 
-  /// Observations × rows, or NaN if that run failed. The first particle's angles run on from their last logged
-  /// values, and the others' are within half a turn of those.
+  /// Observations × rows, or NaN if that run failed. The first particle's angles run on from their last
+  /// logged values, and the others' are within half a turn of those.
   [[nodiscard]] Eigen::Map<const Matrix> of(Index window, Index particle = 0) const {
     const Segment& segment = layout_.segments[window];
     return {&outputs_(segment.first_cell, particle), layout_.outputs, segment.rows};
   }
+  [[nodiscard]] Index draws() const { return outputs_.cols() - 1; }
   /// The draws' root mean square distance from the first particle. One that failed is left out, as it is of
   /// the posterior.
   [[nodiscard]] Matrix sd(Index window) const;
@@ -61,18 +62,19 @@ class WindowRuns {
   Record record_;
 };
 
-/// The rows from `begin` up to `end` of a record, as a run that starts at `first` and reads the observations up
-/// to `logged`.
+/// The rows from `begin` up to `end` of a record, as a run that starts at `first` and reads the observations
+/// up to `logged`.
 Window window_of(const Record& record, Index begin, Index first, Index logged, Index end);
 
-/// Moves the start of a window on, so that it reads only the last `count` rows that have a value. 0 keeps all.
+/// Moves the start of a window on, so that it reads only the last `count` rows that have a value. 0 keeps
+/// all.
 void read_last(Window& window, Index outputs, Index count);
 
 /// The rows before a run's first whose actions may still act.
 Index delay_rows(const Calibrated& model);
 
-/// By observation, the root mean square by which two simulations may differ and be the same: far less than the
-/// noise, and than the motion.
+/// By observation, the root mean square by which two simulations may differ and be the same: far less than
+/// the noise, and than the motion.
 Vector tolerance_of(const Calibrated& model);
 
 /// A state that was read from the simulator's own outputs. A simulator does not give its state, but the state
@@ -84,9 +86,12 @@ struct Restart {
 };
 
 /// At row `first` of the window, from which on `outputs` holds observations × rows.
-Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u, Window window, const Matrix& outputs);
+Restart restart_at(const Calibrated& model, Rollouts& rollouts, const Vector& u, Window window,
+                   const Matrix& outputs);
 
 /// The rows that a restart reads: enough for a chain of integrators, and few enough for an unstable plant.
-inline Index restart_rows(const Calibrated& model) { return std::max<Index>(16, 2 * model.first_state.size()); }
+inline Index restart_rows(const Calibrated& model) {
+  return std::max<Index>(16, 2 * model.first_state.size());
+}
 
 }  // namespace credence::calibration

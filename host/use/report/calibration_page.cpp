@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "host/model/dynamics.hpp"
 #include "host/use/report/figures.hpp"
 #include "host/use/report/markup.hpp"
 #include "host/use/report/run_charts.hpp"
@@ -37,20 +38,7 @@ class CalibrationPage {
   }
 
   [[nodiscard]] std::string parameter_table() const {
-    std::string rows =
-        "<tr><th>Parameter</th><th>Before</th><th>Mean</th><th>sd</th><th>5%</th><th>95%</th><th>Identified</"
-        "th></tr>\n";
-    const auto add = [&](const Estimate& estimate, const std::string& before, bool identified) {
-      rows += fmt::format(
-          "<tr><td>{}</td><td>{}</td><td>{:.5g}</td><td>{:.2g}</td><td>{:.5g}</td><td>{:.5g}</td><td>{}</"
-          "td></tr>\n",
-          escape(estimate.name), before, estimate.mean, estimate.sd, estimate.q05, estimate.q95,
-          identified ? "yes" : "<b>no</b>");
-    };
-    for (const CalibratedParameter& parameter : calibration_.parameters)
-      add(parameter, fmt::format("{:.5g}", parameter.guess), parameter.identified);
-    for (const Combination& combination : calibration_.combinations) add(combination, "", true);
-    return card("<table>\n" + rows + "</table>");
+    return table_card(detail::dynamics_of(calibration_).describe().sections.front().table);
   }
 
   [[nodiscard]] std::string runs() const {
@@ -101,12 +89,11 @@ class CalibrationPage {
   }
 
   [[nodiscard]] std::string residuals() const {
-    std::string rows =
-        "<tr><th>Observation</th><th>RMSE before</th><th>RMSE after</th><th>Correlation</th></tr>\n";
+    PlainTable table{{"Observation", "RMSE before", "RMSE after", "Correlation"}};
     for (std::size_t j = 0; j < log_.obs.size(); ++j) {
-      rows += fmt::format("<tr><td>{}</td><td>{}</td><td>{}</td><td>{:.3f}</td></tr>\n",
-                          escape(log_.columns.obs[j]), rmse_text(calibration_.before, j),
-                          rmse_text(calibration_.after, j), calibration_.noise[j].correlation);
+      table.push_back({log_.columns.obs[j], rmse_text(calibration_.before, j),
+                       rmse_text(calibration_.after, j),
+                       fmt::format("{:.3f}", calibration_.noise[j].correlation)});
     }
     const auto charts_of = [&](std::size_t j) {
       const std::vector<double> misses = misses_of(calibration_.after, j);
@@ -126,7 +113,7 @@ class CalibrationPage {
         "Residuals",
         "The intervals allow for their correlation. A pattern that follows the motion is an effect that the "
         "simulator lacks.",
-        cards_of_each(log_.obs.size(), "observations", charts_of) + card("<table>\n" + rows + "</table>"));
+        cards_of_each(log_.obs.size(), "observations", charts_of) + table_card(table));
   }
 
  private:

@@ -49,6 +49,19 @@ tr + tr { border-top: 1px solid #eef0f3 }
 
 std::string card(std::string_view content) { return fmt::format("<div class=\"card\">{}</div>\n", content); }
 
+std::string table_card(const PlainTable& table, std::optional<std::size_t> chosen) {
+  std::string html;
+  for (std::size_t row = 0; row < table.size(); ++row) {
+    html += "<tr>";
+    for (const std::string& cell : table[row])
+      html += row == 0        ? "<th>" + escape(cell) + "</th>"
+              : row == chosen ? "<td><b>" + escape(cell) + "</b></td>"
+                              : "<td>" + escape(cell) + "</td>";
+    html += "</tr>\n";
+  }
+  return table.empty() ? "" : card("<table>\n" + html + "</table>");
+}
+
 std::string section(std::string_view title, std::string_view lead, std::string_view cards) {
   return fmt::format("<h2>{}</h2>\n<p>{}</p>\n<div class=\"cards\">\n{}</div>\n", title, lead, cards);
 }

@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The parts that every page is made of. Arguments are HTML unless they are said to be plain.
 namespace credence::report {
@@ -19,7 +21,11 @@ struct Sources {
   std::span<const Warning> warnings;  ///< plain: what reading the data found
 };
 
+/// Its first row is the heading.
+using PlainTable = std::vector<std::vector<std::string>>;
+
 std::string card(std::string_view content);
+std::string table_card(const PlainTable& table, std::optional<std::size_t> chosen = std::nullopt);
 std::string section(std::string_view title, std::string_view lead, std::string_view cards);
 /// `cards_of(i)` for each i below `count`, or for as many as a page can bear.
 std::string cards_of_each(std::size_t count, std::string_view what,

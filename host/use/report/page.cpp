@@ -15,23 +15,8 @@ namespace credence::report {
 
 namespace {
 
-using PlainTable = std::vector<std::vector<std::string>>;
-
 std::string three_digits(double value) { return fmt::format("{:#.3g}", value); }
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
-
-std::string table_card(const PlainTable& table, std::optional<std::size_t> chosen = std::nullopt) {
-  std::string html;
-  for (std::size_t row = 0; row < table.size(); ++row) {
-    html += "<tr>";
-    for (const std::string& cell : table[row])
-      html += row == 0        ? "<th>" + escape(cell) + "</th>"
-              : row == chosen ? "<td><b>" + escape(cell) + "</b></td>"
-                              : "<td>" + escape(cell) + "</td>";
-    html += "</tr>\n";
-  }
-  return table.empty() ? "" : card("<table>\n" + html + "</table>");
-}
 
 /// All text is plain.
 std::string tile(std::string_view title, std::string_view value, std::string_view linear) {

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from credence import _core
 from credence._calibrate.adapter import Adapter, Bounds, FunctionAdapter
 from credence._calibrate.fmu import FmuAdapter
-from credence._calibrate.logs import Reader, Rows, as_list
+from credence._calibrate.logs import Rows, rows_of
 from credence._calibrate.mjcf import MujocoAdapter
 from credence._calibrate.result import Calibration
 from credence._calibrate.runners import Runner
@@ -87,7 +87,8 @@ def calibrate(
     step: float | None = None,
     timeout: float | None = None,
     done: str | None = None,
-    keep: Sequence[Literal["held", "outlier", "clock"]] | None = None,
+    keep: Sequence[str] | None = None,
+    counters: Mapping[str, float] | None = None,
     threads: int | None = None,
     backend: Literal["auto", "cpu"] = "auto",
     progress: bool = True,
@@ -111,19 +112,19 @@ def calibrate(
         raise InputError(f"threads is {threads}; it must be 0, for every core, or more")
     if backend not in ("auto", "cpu"):
         raise InputError(f"backend is {backend!r}, but a simulator runs on the CPU")
-    rotations = [options.get("angles"), options.get("degrees"), options.get("quaternion")]
-    naming = Reader(obs, action, time, episode, done, keep, *rotations)
+    reading: dict[str, Any] = {key: options.get(key) for key in ("angles", "degrees", "quaternion")}
+    reading |= {"time": time, "episode": episode, "done": done, "keep": keep, "counters": counters}
     adapter: Adapter
     if callable(simulator):
         if step is not None:
             raise InputError("step is for an FMU; a function takes its own steps")
-        rows, reader = naming.first(data)
+        rows = rows_of(data, obs, action, **reading)
         adapter = FunctionAdapter(simulator, list(bounds), list(rows.obs_names), hidden, rows.flat_actions)
     else:
         if batch:
             raise InputError("batch is for a function")
         adapter = model = open_model(Path(simulator), step, hidden)
-        rows, reader = naming.first(data)
+        rows = rows_of(data, obs, action, **reading)
         rows = named_in_order(rows, model) if data is None else rows
         model.match(list(bounds), rows)
         if rows.time is None and dt is None:
@@ -144,17 +145,16 @@ def calibrate(
         same = json.dumps(setup | {"chosen": saved.get("chosen")}) == json.dumps(saved)
         if same and json.dumps(saved["chosen"]) != json.dumps(adapter.chosen()):
             model.match(list(bounds), rows, saved["chosen"])
-    columns = {key: getattr(reader, key) for key in ("time", "episode", "done")} if reader else {}
     keywords = {**options, "angles": rows.angles, "degrees": rows.degrees, "progress": progress}
     keywords |= {
-        "quaternion": as_list(naming.quaternion),
+        "quaternion": rows.quaternion,
         "checkpoint": checkpoint,
         "checkpoint_every": checkpoint_every,
     }
     while True:
         joined = Simulator(simulator, adapter, setup | {"chosen": adapter.chosen()}, threads, timeout)
         with closing(joined.runner), own_error_if_all_fail(joined.runner):
-            found = joined.spec.calibrate(unknowns, rows, **columns, resume=resume, **keywords)
+            found = joined.spec.calibrate(unknowns, rows, resume=resume, **keywords)
         if not adapter.revise(found):
             break
         resume = None

@@ -25,7 +25,15 @@ from credence._calibrate.result import (
     require_not_input,
 )
 from credence._calibrate.simulator import open_model
-from credence._core import Error, InputError, calibrate_flags, read, require_writable_files, split_list
+from credence._core import (
+    REPAIRS,
+    Error,
+    InputError,
+    calibrate_flags,
+    read,
+    require_writable_files,
+    split_list,
+)
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
@@ -80,7 +88,10 @@ def make_parser() -> Parser:
     add("--quaternion", **listed, help="Four observations for each attitude, w first")
     add("--episode", metavar="NAME", help="An episode id")
     add("--done", metavar="NAME", help="Marks the last row of an episode")
-    add("--keep", **listed, help="Of held, outlier and clock: take these without the checks' repairs")
+    add(
+        "--counters", **listed | {"metavar": "COLUMN=MODULUS"}, help="Observations that wrap, as a count does"
+    )
+    add("--keep", **listed | {"metavar": "KINDS"}, help="Take these as logged, without the checks' repairs")
 
     add = parser.add_argument_group("Computing").add_argument
     add("--seed", metavar="N", type=seed, default=0, help="One seed gives one result (default: 0)")
@@ -115,12 +126,19 @@ def bounds_of(flag: str, entries: Sequence[str]) -> dict[str, list[float]]:
     return bounds
 
 
+def counters_of(entries: Sequence[str]) -> dict[str, float]:
+    try:
+        return {name: float(modulus) for name, modulus in (entry.rsplit("=", 1) for entry in entries)}
+    except ValueError as error:
+        raise InputError("--counters takes COLUMN=MODULUS, such as wheel=65536") from error
+
+
 def planned_actions(path: Path, columns: Sequence[str]) -> Any:
     if not columns:
         raise InputError("--rank needs --action")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a plan is no measurement, and the checks do not apply
-        signals = read(path, obs=columns, keep=["held", "outlier", "clock"]).signals
+        signals = read(path, obs=columns, keep=REPAIRS).signals
     return np.column_stack([signals[column] for column in columns])
 
 
@@ -173,6 +191,7 @@ class Command:
         folder, self._as_json, learn = flags.pop("output"), flags.pop("json"), flags.pop("learn_residual")
         parameters = bounds_of("--parameter", flags.pop("parameter"))
         states, candidates = bounds_of("--state", flags.pop("state")), flags.pop("rank") or []
+        flags["counters"] = counters_of(flags["counters"] or [])
         if is_one_file(folder):
             raise InputError(f"{folder} is the name of a file, but a result is a folder")
         simulator = open_model(flags["simulator"], flags["step"], states)

@@ -25,6 +25,8 @@ class Rows:
     angles: list[str] = field(default_factory=list)
     degrees: list[str] = field(default_factory=list)
     warnings: Sequence[Mapping[str, Any]] = ()
+    quaternion: list[str] = field(default_factory=list)
+    columns: dict[str, Any] = field(default_factory=dict)  # by which later logs are read
     flat_actions: bool = False  # each log's were given as a vector
 
     def clocks(self, dt: float | None) -> list[Array]:
@@ -51,10 +53,6 @@ class Rows:
         known = np.isfinite(table)
         rows = np.maximum.accumulate(np.where(known, np.arange(len(table))[:, None], known.argmax(0)))
         return np.nan_to_num(np.take_along_axis(table, rows, 0))
-
-    def clock_and_episodes(self) -> dict[str, Any]:
-        """As the keywords of `identify`."""
-        return {"time": self.time, "episode": np.repeat(np.arange(len(self.lengths)), self.lengths)}
 
 
 def as_list(names: str | Sequence[str] | None) -> list[str]:
@@ -109,10 +107,7 @@ def as_tables(name: str, logs: Sequence[Any]) -> list[Array]:
     return tables
 
 
-def rows_of_arrays(
-    obs: Any, action: Any, time: Any = None, episode: Any = None, *, pad: bool = False
-) -> Rows:
-    """With `pad`, the observations may end before the actions do."""
+def rows_of_arrays(obs: Any, action: Any, time: Any = None, episode: Any = None) -> Rows:
     if obs is None:
         raise InputError("give obs and action as arrays, or data with the names of its columns")
     # A few first rows of obs look like several vectors, so it decides alone only if it is a list of tables.
@@ -128,8 +123,6 @@ def rows_of_arrays(
     for k, (y, u) in enumerate(zip(outputs, inputs, strict=True)):
         if len(u) + 1 == len(y):  # the last row needs no action
             inputs[k] = np.vstack([u, np.full(u.shape[1], np.nan)])
-        elif pad and len(y) < len(u):
-            outputs[k] = np.vstack([y, np.full((len(u) - len(y), y.shape[1]), np.nan)])
         elif len(y) != len(u):
             raise InputError(f"obs has {len(y)} rows, but action has {len(u)}")
     ends = np.cumsum([len(table) for table in outputs])
@@ -154,60 +147,42 @@ def rows_of_arrays(
     )
 
 
-@dataclass(frozen=True)
-class Reader:
-    """The keywords that say what the log is: arrays, or the names of columns."""
-
-    obs: Any
-    action: Any
-    time: Any
-    episode: Any
-    done: str | None
-    keep: Sequence[str] | None
-    angles: Sequence[str] | None
-    degrees: Sequence[str] | None
-    quaternion: Sequence[str] | None
-
-    def first(self, data: Any) -> "tuple[Rows, Reader | None]":
-        """The rows to calibrate on and, unless they were arrays, a reader of more like them."""
-        if data is None:
-            if self.done or self.keep or self.quaternion:
-                raise InputError("done, keep and quaternion are for data; arrays are taken as they are")
-            rows = rows_of_arrays(self.obs, self.action, self.time, self.episode)
-            return replace(rows, angles=as_list(self.angles), degrees=as_list(self.degrees)), None
-        rows = self.read(data)
-        columns: Mapping[str, Any] = data.columns if isinstance(data, Data) else {}
-        same: dict[str, Any] = {
-            key: columns.get(key, getattr(self, key)) for key in ("time", "episode", "done")
-        }
-        same |= {"obs": [f"{x}=" for x in rows.obs_names], "action": [f"{u}=" for u in rows.action_names]}
-        return rows, replace(self, **same, angles=rows.angles, degrees=rows.degrees)
-
-    def read(self, data: Any) -> Rows:
-        obs_names, action_names = matched(self.obs), matched(self.action)
-        obs, actions = list(obs_names), list(action_names)
-        if not isinstance(data, Data):
-            options: dict[str, Any] = vars(self) | {"obs": obs, "action": actions}
-            data = read(data, **{key: value for key, value in options.items() if value})
-            obs, actions = [], []  # the reader gives each column of a named array a name of its own
-        signals, clock = data.signals, data.columns.get("time")
-        obs, actions = (
-            obs or list(data.columns.get("obs", ())),
-            actions or list(data.columns.get("action", ())),
-        )
-        if not obs:
-            raise InputError("calibrate needs observations: name them with obs")
-        if absent := {*obs, *actions} - set(signals):
-            raise InputError(f"the data was not read with a column {min(absent)!r}")
-        lengths, angles, degrees = episodes_of(data)
-        return Rows(
-            np.column_stack([signals[name] for name in obs]),
-            np.column_stack([np.empty((sum(lengths), 0)), *(signals[name] for name in actions)]),
-            signals[clock] if clock else None,
-            lengths,
-            {column: name_for(column, obs_names) for column in obs},
-            {column: name_for(column, action_names) for column in actions},
-            angles or as_list(self.angles),
-            degrees or as_list(self.degrees),
-            data.warnings,
-        )
+def rows_of(data: Any, obs: Any, action: Any, **reading: Any) -> Rows:
+    """Without data, `obs` and `action` are arrays. The other keywords are those of `read`, or None."""
+    rotations = {key: as_list(reading[key]) for key in ("angles", "degrees")}
+    if data is None:
+        if reading["done"] or reading["quaternion"]:
+            raise InputError("done and quaternion are for data with named columns")
+        rows = rows_of_arrays(obs, action, reading["time"], reading["episode"])
+        known = {"keep": as_list(reading["keep"]), "counters": reading["counters"]}
+        return replace(rows, angles=rotations["angles"], degrees=rotations["degrees"], columns=known)
+    obs_names, action_names = matched(obs), matched(action)
+    obs, action = list(obs_names), list(action_names)
+    if not isinstance(data, Data):
+        reading |= {"obs": obs, "action": action}
+        data = read(data, **{key: value for key, value in reading.items() if value})
+        obs, action = [], []  # the reader gives each column of a named array a name of its own
+    signals, columns = data.signals, dict[str, Any](data.columns)
+    obs, action = obs or list(columns.get("obs", ())), action or list(columns.get("action", ()))
+    if not obs:
+        raise InputError("calibrate needs observations: name them with obs")
+    if absent := {*obs, *action} - set(signals):
+        raise InputError(f"the data was not read with a column {min(absent)!r}")
+    lengths, *found = episodes_of(data)
+    angles, degrees, quaternion = ([name for name in names if name in obs] for names in found)
+    known = {key: columns.get(key) for key in ("time", "episode", "done", "keep")}
+    for key in ("counters", "clipped_below", "clipped_above"):
+        known[key] = {name: value for name, value in columns.get(key, {}).items() if name in obs}
+    return Rows(
+        np.column_stack([signals[name] for name in obs]),
+        np.column_stack([np.empty((sum(lengths), 0)), *(signals[name] for name in action)]),
+        signals[columns["time"]] if columns.get("time") else None,
+        lengths,
+        {column: name_for(column, obs_names) for column in obs},
+        {column: name_for(column, action_names) for column in action},
+        angles or rotations["angles"],
+        degrees or rotations["degrees"],
+        data.warnings,
+        quaternion if len(quaternion) % 4 == 0 else [],
+        known,
+    )

@@ -99,7 +99,9 @@ class Calibration(_core.Model):
         if self._rows is None:
             raise InputError("a model's file does not hold the log, so learn the residual before saving")
         missed, inputs, clock, episodes = self._found.residual_log(self._rows)
-        return HybridModel(self, _core.identify(missed, inputs, time=clock, episode=episodes, **options))
+        return HybridModel(
+            self, _core.identify(missed, inputs, time=clock, episode=episodes, keep=_core.REPAIRS, **options)
+        )
 
     def summary(self) -> dict[str, Any]:
         """What `credence calibrate --json` prints."""

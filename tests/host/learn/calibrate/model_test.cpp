@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "tests/host/learn/calibrate/spring.hpp"
+#include "tests/support/coverage.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
 
@@ -86,7 +87,7 @@ TEST(CalibratedModel, BandsHoldAMisfitAndUpdatesFollowTheLog) {
     const HorizonEvaluation next = found.evaluate_horizon(other, 1);
     EXPECT_LT(next.rmse[0], 1.2 * kNoise);
     EXPECT_GT(found.free_run(other).rmse[0], 2 * kNoise);
-    EXPECT_NEAR(next.coverage_90, 0.9, 4 * std::sqrt(0.09 / 64 / 2));
+    EXPECT_TRUE(covers_90(next.coverage_90, next.starts, 2 * 128));  // two sets of 64 starts gave the width
     expect_steps_as_simulated(found, spring_log(rough, 80, 0, 7));
   }
   expect_ninety_percent(bands);
@@ -143,6 +144,27 @@ TEST(CalibratedModel, RunsASimulatorThatCannotRestartFromItsEpisodesStart) {
   EXPECT_NEAR(state_after(found, log, 120).step({&log.action[0][120], 1})[0], expected, 1e-12);
   EXPECT_NEAR(found.replay(log, std::array<std::size_t, 2>{70, 119}, 5)[1].q50[0], expected, 1e-12);
   EXPECT_REFUSED(updated.linearize(std::array{0.0}), "remembers more than the states");
+}
+
+TEST(CalibratedModel, TakesInRowsThoughItsLogHadOnlyPairsOfThem) {
+  Log log = spring_log({}, 400);
+  log.episodes.clear();
+  for (std::size_t row = 0; row < 400; row += 2) log.episodes.push_back({row, row + 2});
+  ModelState state = calibrate({run_spring}, kSpringParameters, log, kQuick).state();
+  for (const double x : {0.0, 0.0, 1.0}) state.update(std::array{x, 0.0}, std::array{Spring().stiffness * x});
+  EXPECT_NEAR(state.step(std::array{0.0})[0], 1, kNoise);
+}
+
+TEST(CalibratedModel, GivesNoBandIfMostDrawsFail) {
+  double only = 0;
+  const auto fragile = [&](SimulatorRun& run) {
+    if (only > 0 && std::abs(run.parameters[0] - only) > 1e-12) throw std::runtime_error("unstable");
+    run_spring(run);
+  };
+  const Calibration found = calibrate({fragile}, kSpringParameters, spring_log(), kQuick);
+  only = found.parameters[0].value;
+  EXPECT_THAT([&] { (void)found.simulate(spring_log()); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("no band: unstable")));
 }
 
 TEST(CalibratedModel, IsLoadedOnlyWithItsOwnSimulator) {

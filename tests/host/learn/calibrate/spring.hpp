@@ -43,7 +43,8 @@ struct Spring {
 inline constexpr double kFirstPosition = 0.3, kFirstSpeed = -0.5, kNoise = 0.01;
 
 /// With noise of correlation 0.8. The force acts `late` rows after it is logged.
-inline Log spring_log(const Spring& spring = {}, std::size_t rows = 200, std::size_t late = 0, std::uint64_t seed = 1, double force_sd = 3) {
+inline Log spring_log(const Spring& spring = {}, std::size_t rows = 200, std::size_t late = 0,
+                      std::uint64_t seed = 1, double force_sd = 3) {
   const Signal force = correlated(3 * seed - 2, rows + late, 0.8, force_sd);
   const std::vector<double> acting(force.begin(), force.end()), time(rows),
       state{kFirstPosition, kFirstSpeed};

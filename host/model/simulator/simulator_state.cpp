@@ -191,11 +191,11 @@ std::span<const double> RunState::vector() const { return present().vector; }
 std::optional<detail::LocalMap> RunState::local_map(std::span<const double> action, double dt,
                                                     std::optional<int> draw) const {
   const Calibrated& model = calibrated();
-  detail::require(model.whole_state,
-                  "this simulator remembers more than the states that it names, since it does not go on as "
-                  "before when it is started from them in "
-                  "mid-episode. So it has no state to be linearised in");
+  // A draw's map is stepped far from its state, and this one holds only near it.
   if (draw) return std::nullopt;
+  detail::require(model.whole_state,
+                  "this simulator remembers more than the states that it names: started from them in "
+                  "mid-episode, it does not go on as before. So it has no state to be linearised in");
   const Index own = std::ssize(model.states), inputs = model.action_spread.size(),
               delay = model_->signature().delay;
   detail::LocalMap map{present().vector};

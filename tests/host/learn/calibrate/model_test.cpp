@@ -144,6 +144,8 @@ TEST(CalibratedModel, RunsASimulatorThatCannotRestartFromItsEpisodesStart) {
   EXPECT_NEAR(state_after(found, log, 120).step({&log.action[0][120], 1})[0], expected, 1e-12);
   EXPECT_NEAR(found.replay(log, std::array<std::size_t, 2>{70, 119}, 5)[1].q50[0], expected, 1e-12);
   EXPECT_REFUSED(updated.linearize(std::array{0.0}), "remembers more than the states");
+  const Scratch folder;
+  EXPECT_THAT(found.report(folder.path("page.html"), log), testing::IsEmpty());
 }
 
 TEST(CalibratedModel, TakesInRowsThoughItsLogHadOnlyPairsOfThem) {

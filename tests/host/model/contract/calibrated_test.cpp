@@ -40,7 +40,7 @@ Model hybrid(const Log& log) {
 Kind kind_of(const SimulatorSpec& simulator, std::function<Model(const Log&)> learn = {}) {
   if (!learn) learn = [&](const Log& log) { return calibrated(simulator, log); };
   return {learn, [&](const std::filesystem::path& path) { return load(path, simulator, kOneCpuThread); },
-          /*allocates=*/true};
+          /*allocates=*/true, /*responds=*/false};
 }
 
 INSTANTIATE_TEST_SUITE_P(Calibrate, EveryModel,

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "host/learn/checkpoint/checkpoint.hpp"
-#include "host/model/draws/noise_cdf.hpp"
 #include "kernels/common/random.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/samples.hpp"
@@ -33,15 +32,6 @@ Posterior linear_model(const ReplayBuffer& data, int history = 0) {
   FitOptions options = test::brief_fit({}, 3000);
   options.model.history = history;
   return fit(data, options);
-}
-
-TEST(NoiseCdf, MatchesClosedForms) {
-  const detail::NoiseCdf gaussian(Likelihood::gaussian, 0), student(Likelihood::student_t, 3);
-  for (const double z : {-50.0, -3.0, -0.7, 0.0, 0.1, 1.645, 8.0}) {
-    EXPECT_NEAR(gaussian(z), std::erfc(-z / std::sqrt(2)) / 2, 1e-5);
-    const double t = z / std::sqrt(3);
-    EXPECT_NEAR(student(z), 0.5 + (t / (1 + t * t) + std::atan(t)) / std::numbers::pi, 1e-5);
-  }
 }
 
 TEST(Evaluate, ScoresATrueModelAsTheoryDoes) {

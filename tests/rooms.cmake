@@ -11,7 +11,7 @@ set(compute_may ${common} kernels)
 set(log_may ${common})
 set(model_may ${common} ${logs} kernels/[^/]+$ host/compute)
 set(learn_may ${model_may} host/model)
-set(use_may ${model_may} host/model)
+set(use_may ${model_may} host/model/[^/]+$ host/model/equations)  # the interface, and no kind of model
 set(act_may ${learn_may} host/learn)
 set(cli_may kernels host)
 
@@ -26,7 +26,11 @@ set(home_planner host/act)
 set(allowed
     # What a saved model asks of the checks is declared beside them, which may not know models.
     host/use/score/checks.cpp:credence/io.hpp
-    # The command line and Python draw the same progress line, for each kind of run.
+    # One-step scores of transitions, and their part of the report, exist for a fit alone.
+    host/use/report/findings.cpp:host/model/draws/network_dynamics.hpp
+    host/use/score/evaluate.cpp:host/model/draws/questions.hpp
+    host/use/score/evaluate.cpp:host/model/draws/row_scores.hpp
+    # The command line and Python draw the same line for an agent's progress.
     host/base/console/progress_line.hpp:credence/agent.hpp
     # The optimiser runs on the host whatever the back end, with the CPU's products and threads.
     host/learn/estimator/trainer.hpp:kernels/cpu/threads.hpp

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "host/cli/fit_flags.hpp"
 #include "host/cli/flags.hpp"
+#include "host/cli/option_flags.hpp"
 
 namespace credence::cli {
 

@@ -4,8 +4,8 @@
 
 #include "host/cli/command.hpp"
 #include "host/cli/files.hpp"
-#include "host/cli/fit_flags.hpp"
 #include "host/cli/model_output.hpp"
+#include "host/cli/option_flags.hpp"
 #include "host/cli/query_flags.hpp"
 #include "host/cli/ranks.hpp"
 #include "host/cli/supervisor.hpp"
@@ -22,11 +22,7 @@ class IdentifyCommand final : public Command {
   explicit IdentifyCommand(Flags& flags) {
     flags.data(data_);
     flags.required("-o,--output", "MODEL", output_, "The model file to write");
-    flags.option("--states", "N", states_, "The size of the state (default: chosen on held-out rows)");
-    flags.custom(
-        "--hidden", "H|none",
-        [this](const std::string& text) { parse_value("--hidden", text == "none" ? "0" : text, hidden_); },
-        "Hidden units; none is a linear model (default: chosen on held-out rows)");
+    options_.declare(flags);
     flags.toggle("--resume", resume_, "Finish the interrupted run that had this output, on the same data");
     flags.option("--checkpoint-every", "SECONDS", checkpoint_seconds_,
                  fmt::format("Time between checkpoints (default: {})", checkpoint_seconds_));
@@ -47,8 +43,7 @@ class IdentifyCommand final : public Command {
     if (resume_) return finish_stopped();
     const io::LogSet logs = cli::read_log(data_, columns_.read_options());
     choose_backend_for(logs.log);
-    const IdentifyOptions options{
-        .states = states_, .hidden = hidden_, .seed = computing_.seed.value_or(0), .compute = compute_};
+    const IdentifyOptions options = options_.over({.seed = computing_.seed.value_or(0), .compute = compute_});
     return train([&](const ProgressCallback& callback) { return identify(logs.log, options, callback); });
   }
 
@@ -64,13 +59,10 @@ class IdentifyCommand final : public Command {
     const std::string source = stopped_run(output_).string();
     const StateSpaceModel stopped = StateSpaceModel::load(source);
     const IdentifyOptions& saved = stopped.options();
-    require_saved("--states", states_, saved.states, source);
-    require_saved("--hidden", hidden_, saved.hidden, source);
+    options_.require_same(saved, source);
     require_saved("--seed", computing_.seed, saved.seed, source);
-    const io::CheckOptions stated = columns_.read_options().checks;
-    require_saved(stated.angles.empty() || stated.angles == saved.angles, "--angles", source);
-    require_saved(stated.degrees.empty() || stated.degrees == saved.degrees, "--degrees", source);
-    require_saved(stated.quaternion.empty() || stated.quaternion == saved.quaternion, "--quaternion", source);
+    columns_.model.require_same(
+        {.angles = saved.angles, .degrees = saved.degrees, .quaternion = saved.quaternion}, source);
     io::ReadOptions reading = columns_.layout.read_options(stopped, io::Use::more_training);
     if (columns_.named != Columns{}) reading.columns = columns_.columns();
     detail::add_sensors(reading.columns, stopped.columns());
@@ -125,7 +117,7 @@ class IdentifyCommand final : public Command {
 
   std::vector<std::filesystem::path> data_;
   std::filesystem::path output_;
-  std::optional<int> states_, hidden_;
+  OptionFlags<IdentifyOptions> options_;
   bool resume_ = false;
   double checkpoint_seconds_ = 30;
   ColumnFlags columns_;

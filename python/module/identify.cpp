@@ -15,12 +15,7 @@ StateSpaceModel identify_log(const nb::args& arguments, const nb::kwargs& given)
   Keywords keywords(given);
   const Log log = take_log(arguments, keywords).log;
   IdentifyOptions options;
-  keywords.take("states", options.states);
-  keywords.take("hidden", options.hidden);
-  keywords.take("angles", options.angles);
-  keywords.take("degrees", options.degrees);
-  keywords.take("quaternion", options.quaternion);
-  keywords.take("seed", options.seed);
+  keywords.take_table(options);
   keywords.take(options.compute);
   return watch_training(keywords,
                         [&](const ProgressCallback& callback) { return identify(log, options, callback); });

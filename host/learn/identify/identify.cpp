@@ -143,7 +143,7 @@ class Identification {
   [[nodiscard]] std::vector<Warning> warnings() const {
     std::vector<Warning> all;
     warn_of_clips(columns_, all);
-    if (!choice_.warning.empty()) all.push_back({"model", "", choice_.warning});
+    if (!choice_.warning.empty()) all.push_back({"backend", "", choice_.warning});
     const std::vector<Candidate>& validated = search_.final_fits().validated;
     for (int j = 0; j < problem_.record.ports.outputs; ++j) {
       std::vector<double> errors(validated.size());

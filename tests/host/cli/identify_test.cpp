@@ -84,6 +84,7 @@ TEST_F(CliIdentify, ResumesAfterCtrlCToTheSameBytes) {
   EXPECT_THAT(stopped.err, HasSubstr("--resume"));
   EXPECT_THAT(run("eval model test.csv").err, HasSubstr("unfinished"));
   expect_refused(command + " --resume --seed 9", "--seed differs");
+  expect_refused(command + " --resume --angles x", "--angles differs");
   succeed(command + " --resume");
   EXPECT_EQ(file("model"), whole);
 }

@@ -1,4 +1,4 @@
-#include "host/cli/fit_flags.hpp"
+#include "host/cli/option_flags.hpp"
 
 #include <credence/identify.hpp>
 

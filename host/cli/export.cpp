@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "host/base/file/whole_file.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/files.hpp"
@@ -45,6 +46,10 @@ class ExportCommand final : public Command {
 
  private:
   [[nodiscard]] Model chosen_model() const {
+    // A calibration loads only with its simulator, and would then say the same.
+    const std::filesystem::path file = is_directory(model_) ? model_ / "calibration.safetensors" : model_;
+    require(detail::read_file(file).find(R"("calibration":"{)") == std::string::npos,
+            "export needs equations, which a simulator does not have");
     Model model = load(model_);
     warn_if_unfinished(model, model_);
     if (!components_) return model;

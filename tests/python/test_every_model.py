@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
@@ -101,6 +102,23 @@ def test_it_is_saved_loaded_and_pickled(any_model, tmp_path):
     for other in (loaded, pickle.loads(pickle.dumps(any_model))):
         assert type(other) is type(any_model)
         np.testing.assert_array_equal(other.simulate(y, u).q95, any_model.simulate(y, u).q95)
+
+
+def test_it_is_exported_or_says_why_not(any_model, command_line, tmp_path, capfd):
+    any_model.save(tmp_path / "model.safetensors")
+    if not isinstance(any_model, credence.Calibration):
+        command_line("export model.safetensors -o plant.c")
+        written = (tmp_path / "plant.c").read_bytes()
+        assert any_model.export(tmp_path / "plant.c")[0].read_bytes() == written
+        return
+    for call in (lambda: any_model.export(tmp_path / "plant.c"), any_model.to_casadi):
+        with pytest.raises(credence.InputError, match="needs equations"):
+            call()
+    any_model.save(tmp_path / "result")
+    for saved in ("model.safetensors", "result"):
+        with pytest.raises(subprocess.CalledProcessError):
+            command_line(f"export {saved} -o plant.c")
+        assert "needs equations" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("kind", ["fit", "identify"])

@@ -37,9 +37,9 @@ struct CheckedLogs {
     for (FileLog& log : logs) {
       rows += static_cast<double>(log.rows());
       in_file(log.summary.path, [&] { check(log, options); });
-      std::ranges::sort(log.suspect_places);
-      suspect_share +=
-          static_cast<double>(std::ranges::unique(log.suspect_places).begin() - log.suspect_places.begin());
+      RowList& places = log.suspect_places;
+      std::ranges::sort(places);
+      suspect_share += static_cast<double>(std::unique(places.begin(), places.end()) - places.begin());
     }
     suspect_share /= rows;
     // What only a later file showed holds for the earlier ones too. A question about one row keeps its own

@@ -39,9 +39,11 @@ void simulate_lag(credence::SimulatorRun& run) {
 int main() {
   const credence::Log log = lag_log();
   // The callback takes checkpoints while the threads work.
+  const auto take_checkpoint = [](const credence::Progress& progress) {
+    return !progress.model || progress.model().warm_up() > 0;
+  };
   const double error =
-      credence::identify(log, {.states = 1, .hidden = 2, .compute = kTwoThreads},
-                         [](const auto& progress) { return !progress.model().summary().finished; })
+      credence::identify(log, {.states = 1, .hidden = 2, .compute = kTwoThreads}, take_checkpoint)
           .summary()
           .chosen.error;
   const double rate = credence::calibrate({simulate_lag}, {credence::bounded("rate", 0, 1)}, log,

@@ -37,7 +37,12 @@ struct Signature {
       false;  ///< an estimate is given all the rows that the user has, and not just the latest
   /// By output, or empty: the range that a simulation may use where the log itself hardly moves.
   std::vector<double> least_ranges;
+  int rows_a_step = 1;  ///< more for a model of a slow sensor
 
+  /// The warm-up, in the rows of a log that may have one for each sample alone.
+  [[nodiscard]] int warm_up_in(const Log& log) const {
+    return log.span.empty() ? warm_up : warm_up / rows_a_step;
+  }
   /// One radian in an output's unit; 0 for what is not an angle.
   [[nodiscard]] double radian(std::size_t output) const;
 };

@@ -11,13 +11,14 @@ namespace credence::detail {
 void DrawsForecast::operator()(Draws& draws, const Rollout& rollout, const Plans& plans, Forecast& forecast) {
   draws.rollout(rollout, trajectories_);
   forecast.resize(plans, draws.size(), trajectories_.outputs());
-  forecast.known_rows = forecast.rows - rollout.horizon;
+  forecast.known_rows = rollout.horizon == plans.horizon ? 1 : 0;
+  const int skipped = rollout.horizon + forecast.known_rows - forecast.rows;
   for (int draw = 0; draw < draws.size(); ++draw) {
     double* value = forecast.path(draw).data();
     for (int candidate = 0; candidate < plans.candidates; ++candidate) {
       if (forecast.known_rows > 0)
         std::ranges::copy(rollout.obs, std::exchange(value, value + forecast.outputs));
-      for (int step = 0; step < rollout.horizon; ++step) {
+      for (int step = skipped; step < rollout.horizon; ++step) {
         for (int j = 0; j < forecast.outputs; ++j) *value++ = trajectories_(draw, candidate, step, j);
       }
     }
@@ -44,7 +45,8 @@ void DrawsForecast::find_bands(Draws& draws, const Rollout& rollout, Forecast& f
                 noisy_);
 
   const double count = draws.size();
-  for (int step = 0; step < rollout.horizon; ++step) {
+  const int skipped = rollout.horizon + forecast.known_rows - forecast.rows;
+  for (int step = skipped; step < rollout.horizon; ++step) {
     for (int j = 0; j < std::ssize(rollout.obs); ++j) {
       double noise = 0;
       for (int draw = 0; draw < draws.size(); ++draw) {
@@ -57,7 +59,7 @@ void DrawsForecast::find_bands(Draws& draws, const Rollout& rollout, Forecast& f
           mean += trajectories_(draw, candidate, step, j) / count;
         for (int draw = 0; draw < draws.size(); ++draw)
           squares += std::pow(trajectories_(draw, candidate, step, j) - mean, 2);
-        const std::size_t at = forecast.place(candidate, step + forecast.known_rows, j);
+        const std::size_t at = forecast.place(candidate, step - skipped + forecast.known_rows, j);
         forecast.centre[at] = mean;
         forecast.sd[at] = std::sqrt(squares / std::max(count - 1, 1.0) + noise / (count * kNoisyRepeats));
       }

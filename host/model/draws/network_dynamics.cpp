@@ -27,7 +27,8 @@ namespace detail {
 namespace {
 
 constexpr std::size_t kChunkTrajectoryValues = 1 << 23;
-/// A log that hardly moves still leaves room for this many of the model's usual steps.
+/// A log that hardly moves still leaves room for this many of the model's usual steps, and for the training
+/// log's spread.
 constexpr double kLeastRangeInSteps = 10;
 
 /// Some runs of a log, as the candidates of a rollout.
@@ -42,13 +43,15 @@ class LoggedRollout {
   /// Valid until the next call. A run that ends early repeats its last action.
   Rollout operator()(std::span<const Replay> runs) {
     obs_.clear(), history_.clear(), actions_.clear(), dt_.clear(), spans_.clear();
-    const std::size_t longest = std::ranges::max(runs, {}, &Replay::steps).steps;
+    leads.clear();
+    std::size_t longest = 0;
+    for (const Replay& run : runs)
+      longest = std::max(longest, leads.emplace_back(add_start(run)) + run.steps);
     require(longest <= limits::kHorizon, "a run has {} steps, but a model from fit can take {} at most",
             longest, limits::kHorizon);
-    for (const Replay& run : runs) {
-      add_start(run);
+    for (std::size_t c = 0; c < runs.size(); ++c) {
       for (std::size_t step = 0; step < longest; ++step) {
-        const std::size_t row = run.row(std::min(step, run.steps - 1)) - 1;
+        const std::size_t row = std::min(runs[c].row(step) - leads[c], runs[c].row(runs[c].steps - 1)) - 1;
         for (const Signal& action : log_.action) actions_.push_back(action[row]);
         if (timed_) dt_.push_back(log_.time[row + 1] - log_.time[row]);
         if (!log_.span.empty()) spans_.push_back(static_cast<int>(log_.span[row]));
@@ -59,24 +62,28 @@ class LoggedRollout {
             /*noise=*/true, spans_};
   }
 
+  /// By run: the steps before its first, since a slow sensor's rollout begins at a sample.
+  std::vector<std::size_t> leads;
+
  private:
-  /// Before the warm-up began, the system is taken to have stood at its first row.
-  void add_start(const Replay& run) {
+  /// Gives the lead. Before the warm-up began, the system is taken to have stood at its first row.
+  std::size_t add_start(const Replay& run) {
     const std::size_t start = run.row(0) - 1, obs = obs_.size(), history = history_.size();
     for (const Signal& signal : log_.obs) obs_.push_back(signal[start]);
-    for (int lag = 1; lag < dynamics_.signature().warm_up; ++lag) {
+    for (int lag = 1; lag <= dynamics_.networks().model.options.history; ++lag) {
       const std::size_t row = start - std::min<std::size_t>(lag, run.warm_up - 1);
       for (const Signal& signal : log_.obs) history_.push_back(signal[row]);
       for (const Signal& signal : log_.action) history_.push_back(signal[row]);
     }
     const auto is_missing = [](double value) { return std::isnan(value); };
-    if (std::any_of(obs_.begin() + obs, obs_.end(), is_missing) ||
-        std::any_of(history_.begin() + history, history_.end(), is_missing))
-      fill_in(run, std::span(obs_).subspan(obs), std::span(history_).subspan(history));
+    const bool stands = (dynamics_.signature().rows_a_step == 1 || !log_.span.empty()) &&
+                        std::none_of(obs_.begin() + obs, obs_.end(), is_missing) &&
+                        std::none_of(history_.begin() + history, history_.end(), is_missing);
+    return stands ? 0 : fill_in(run, std::span(obs_).subspan(obs), std::span(history_).subspan(history));
   }
 
   /// What was not logged is predicted from the rows that were.
-  void fill_in(const Replay& run, std::span<double> obs, std::span<double> history) {
+  std::size_t fill_in(const Replay& run, std::span<double> obs, std::span<double> history) {
     const std::size_t begin = episode_at(log_, run.first).begin;
     std::size_t first = run.first;
     for (std::size_t j = 0; j < obs.size(); ++j) {
@@ -92,6 +99,7 @@ class LoggedRollout {
     state_->estimate(rows_(log_, first, run.row(0), timed_));
     std::ranges::copy(state_->last_row().obs, obs.begin());
     std::ranges::copy(state_->last_row().history, history.begin());
+    return state_->rows_since() - 1;
   }
 
   const NetworkDynamics& dynamics_;
@@ -123,12 +131,19 @@ double last_finite(const Trajectories& trajectories, int draw, int candidate, in
 
 NetworkDynamics::NetworkDynamics(std::shared_ptr<const PosteriorState> state) : state_(std::move(state)) {
   const NetworkModel& model = state_->model;
+  const Standardiser& units = model.transform.standardiser;
+  const int rows_a_step = units.usual_span.empty() ? 1 : static_cast<int>(std::ceil(units.usual_span[0]));
   signature_ = {model.columns, model.options.angles, model.options.degrees, model.options.quaternion,
-                model.options.history + 1};
-  signature_.usual_dt = model.columns.time.empty() ? 0 : model.transform.standardiser.usual_dt;
+                (model.options.history + 1) * rows_a_step};
+  signature_.rows_a_step = rows_a_step;
+  signature_.usual_dt = model.columns.time.empty() ? 0 : units.usual_dt;
   signature_.short_warm_ups = true;
   for (int j = 0; j < model.transform.outputs(); ++j)
     signature_.least_ranges.push_back(kLeastRangeInSteps * model.transform.unit(j, 0));
+  for (int k = 0; k < model.transform.state_features() / (model.options.history + 1); ++k) {
+    double& least = signature_.least_ranges[model.transform.sources()[k].slot];
+    least = std::max(least, 2 * units.input_scale[k]);
+  }
 }
 
 std::unique_ptr<DynamicsState> NetworkDynamics::state(const DrawOptions& draws) const {
@@ -151,7 +166,8 @@ void NetworkDynamics::replay(const Replays& replays, const DrawOptions& draws) c
       const int steps = static_cast<int>(runs[c].steps);
       for (int step = replays.last_only ? steps - 1 : 0; step < steps; ++step) {
         for (int j = 0; j < std::ssize(outputs); ++j) {
-          for (int d = 0; d < drawn.size(); ++d) values[d] = last_finite(trajectories, d, c, step, j);
+          for (int d = 0; d < drawn.size(); ++d)
+            values[d] = last_finite(trajectories, d, c, step + static_cast<int>(logged.leads[c]), j);
           outputs[j] = Quantiles::of(values);
         }
         replays.visit(first + c, step, outputs);

@@ -1,6 +1,7 @@
 #include "host/model/draws/network_state.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -55,6 +56,14 @@ void constrain(const NetworkModel& model, std::span<double> obs) {
   }
 }
 
+std::span<const double> row_of(std::span<const double> table, const LoggedRows& rows, std::size_t row) {
+  return table.subspan(row * (table.size() / rows.size()), table.size() / rows.size());
+}
+
+bool is_complete(std::span<const double> obs) {
+  return std::ranges::none_of(obs, [](double value) { return std::isnan(value); });
+}
+
 /// The time between a slow sensor's samples; 0 for a model that was learned from every row.
 double slow_step(const Standardiser& units) {
   return units.usual_span.empty() ? 0 : units.usual_span[0] * units.usual_dt;
@@ -77,7 +86,7 @@ NetworkState::NetworkState(const NetworkDynamics& dynamics, const DrawOptions& d
   features_.resize(transform.inputs());
   units_.resize(model().network.units_before(model().network.layer_count()));
   sums_ = last_variances_ = std::vector<double>(width_);
-  mean_action_ = last_action_ = std::vector<double>(inputs);
+  mean_action_.resize(inputs);
   last_.resize(size_);
 
   for (std::size_t k = 0; usual_.size() < width_; ++k) {
@@ -106,14 +115,8 @@ void NetworkState::place(const Question& question) {
   steps_ = 0, parts_ = 0, elapsed_ = 0;
 }
 
-void NetworkState::estimate(const LoggedRows& rows) {
+void NetworkState::start_at(const LoggedRows& rows, std::size_t first) {
   const auto value_at = [&](std::size_t row, std::size_t j) { return rows.obs[row * width_ + j]; };
-  // Nothing before a whole warm-up of complete rows matters.
-  std::size_t first = rows.size();
-  for (int complete = 0; first > 0 && complete < dynamics_->signature().warm_up;) {
-    const auto obs = rows.obs.subspan(--first * width_, width_);
-    complete = std::ranges::any_of(obs, [](double value) { return std::isnan(value); }) ? 0 : complete + 1;
-  }
   // The system is taken to have stood at each observation's first value.
   const auto first_value = [&](std::size_t j) {
     std::size_t row = first;
@@ -128,17 +131,60 @@ void NetworkState::estimate(const LoggedRows& rows) {
     for (std::size_t p = 1 + models_->count; p < particles() && std::isnan(first_value(j)); ++p)
       particle(p)[j] += spread_[j] * random.normal();
   }
-  for (std::size_t row = first; row < rows.size(); ++row) take_in(rows, row);
 }
 
-void NetworkState::take_in(const LoggedRows& rows, std::size_t row) {
-  for (std::size_t j = 0; j < width_; ++j) {
-    const double value = rows.obs[row * width_ + j];
-    if (std::isnan(value)) continue;
-    if (parts_ > 0) end_step();
-    for (std::size_t p = 0; p < particles(); ++p) particle(p)[j] = value;
+void NetworkState::estimate(const LoggedRows& rows) {
+  if (estimate_from_samples(rows)) return;
+  // Nothing before a whole history of complete rows matters.
+  std::size_t first = rows.size();
+  for (int complete = 0; first > 0 && complete <= model().transform.history();)
+    complete = is_complete(row_of(rows.obs, rows, --first)) ? complete + 1 : 0;
+  start_at(rows, first);
+  for (std::size_t row = first; row < rows.size(); ++row) {
+    measure(row_of(rows.obs, rows, row));
+    advance(row_of(rows.actions, rows, row), rows.dt[row]);
   }
-  advance(rows.actions.subspan(row * mean_action_.size(), mean_action_.size()), rows.dt[row]);
+}
+
+// A slow sensor's history is spaced by its own steps. So only complete rows that are about a step apart are
+// read, counting back from the latest.
+bool NetworkState::estimate_from_samples(const LoggedRows& rows) {
+  const Transform& transform = model().transform;
+  const double slow = slow_step(transform.standardiser);
+  std::array<std::size_t, limits::kHistory + 1> samples{};
+  int count = 0;
+  double apart = HUGE_VAL;
+  for (std::size_t row = rows.size(); slow > 0 && row-- > 0 && count <= transform.history();) {
+    apart += transform.step(rows.dt[row]);
+    if (is_complete(row_of(rows.obs, rows, row)) && apart + transform.step(rows.dt[row]) * 1.5 > slow)
+      samples[count++] = row, apart = 0;
+  }
+  if (count == 0) return false;
+  start_at(rows, samples[count - 1]);
+  for (std::size_t row = samples[count - 1]; row < rows.size(); ++row) {
+    if (count > 0 && row == samples[count - 1]) measure(row_of(rows.obs, rows, samples[--count]));
+    const bool long_enough = lengthen(row_of(rows.actions, rows, row), rows.dt[row]);
+    const bool sample_is_near =
+        count > 0 &&
+        static_cast<double>(samples[count - 1] - row - 1) * transform.step(rows.dt[row]) < slow / 2;
+    if ((long_enough && !sample_is_near) || row + 1 == rows.size()) move_particles();
+    if (long_enough && !sample_is_near) end_step();
+  }
+  return true;
+}
+
+void NetworkState::update(const LoggedRows& recent) {
+  if (estimate_from_samples(recent)) return;
+  measure(recent.obs.last(width_));
+  advance(recent.actions.last(mean_action_.size()), recent.dt.back());
+}
+
+void NetworkState::measure(std::span<const double> obs) {
+  for (std::size_t j = 0; j < width_; ++j) {
+    if (std::isnan(obs[j])) continue;
+    if (parts_ > 0) end_step();
+    for (std::size_t p = 0; p < particles(); ++p) particle(p)[j] = obs[j];
+  }
 }
 
 std::pair<double, double> NetworkState::variances(std::size_t obs) const {
@@ -163,16 +209,19 @@ void NetworkState::step(std::span<const double> action, double dt, Expectation& 
 }
 
 void NetworkState::advance(std::span<const double> action, double dt) {
-  const Transform& transform = model().transform;
-  std::ranges::copy(vector(), last_.begin());
-  std::ranges::copy(action, last_action_.begin());
-  last_dt_ = dt;
-  for (std::size_t j = 0; j < width_; ++j) {
-    const auto [between, noise] = variances(j);
-    last_variances_[j] = between + noise;
-  }
+  const bool ends = lengthen(action, dt);
+  move_particles();
+  if (ends) end_step();
+}
 
+bool NetworkState::lengthen(std::span<const double> action, double dt) {
+  const Transform& transform = model().transform;
   if (parts_++ == 0) {
+    std::ranges::copy(vector(), last_.begin());
+    for (std::size_t j = 0; j < width_; ++j) {
+      const auto [between, noise] = variances(j);
+      last_variances_[j] = between + noise;
+    }
     // Each observation's shocks are scaled to a variance of exactly 1, since there are few of them.
     Random random({options_.seed, Purpose::shocks, steps_++});
     std::ranges::fill(sums_, 0);
@@ -188,7 +237,11 @@ void NetworkState::advance(std::span<const double> action, double dt) {
     mean_action_[k] = parts_ == 1 || transform.discrete()
                           ? action[k]
                           : mean_action_[k] + (action[k] - mean_action_[k]) / parts_;
+  last_rows_ = parts_, last_dt_ = elapsed_ / parts_;
+  return elapsed_ + transform.step(dt) / 2 >= slow_step(transform.standardiser);
+}
 
+void NetworkState::move_particles() {
   const std::size_t count = models_->count;
   for (std::size_t p = 0; p < particles(); ++p) {
     Question question = question_of(particle(p), mean_action_);
@@ -198,7 +251,6 @@ void NetworkState::advance(std::span<const double> action, double dt) {
             particle(p).first(width_));
     constrain(model(), particle(p).first(width_));
   }
-  if (elapsed_ + transform.step(dt) / 2 >= slow_step(transform.standardiser)) end_step();
 }
 
 void NetworkState::end_step() {
@@ -232,16 +284,20 @@ std::optional<LocalMap> NetworkState::local_map(std::span<const double> /*action
                                                 std::optional<int> draw) const {
   const auto own = particles_.begin() + (draw ? 1 + *draw : 0) * (size_ + width_);
   LocalMap map{.state = {own, own + size_}, .dt = dt > 0 ? dt : slow_step(model().transform.standardiser)};
-  // The features change sign with a quaternion's w, so no difference may reach across its zero.
-  for (auto parts = model().transform.quaternions(); !parts.empty(); parts = parts.subspan(4)) {
-    double& w = map.state[parts[0]];
-    w = (w < 0 ? -1 : 1) * std::max(std::abs(w), 2 * kDifference * spread_[parts[0]]);
-  }
   // The history has the action of each row after its observation.
   map.scales.assign(spread_.begin(), spread_.begin() + width_);
   for (int lag = 0; lag < model().transform.history(); ++lag)
     map.scales.insert(map.scales.end(), spread_.begin(), spread_.end());
   map.scales.insert(map.scales.end(), spread_.begin() + width_, spread_.end());
+  // The features change sign with a quaternion's w, so no difference may reach across its zero. A w that is
+  // so near takes a much shorter one, and is moved aside by that.
+  constexpr double kShorter = 0.01;
+  for (auto parts = model().transform.quaternions(); !parts.empty(); parts = parts.subspan(4)) {
+    double &w = map.state[parts[0]], &scale = map.scales[parts[0]];
+    if (std::abs(w) > 2 * kDifference * scale) continue;
+    scale *= kShorter;
+    w = (w < 0 ? -1 : 1) * std::max(std::abs(w), 2 * kDifference * scale);
+  }
   if (map.dt == 0) map.dt = dynamics_->signature().usual_dt;
   map.step = [self = *this, draw, period = map.dt](std::span<double> moved, std::span<const double> action,
                                                    std::span<double> obs) mutable {
@@ -256,7 +312,8 @@ std::optional<LocalMap> NetworkState::local_map(std::span<const double> /*action
   return map;
 }
 
-// The draws start at the last row, which was usually measured, and take its action before each plan's.
+// The draws start where the last step began, which was usually measured, and take its action before each
+// plan's.
 bool NetworkState::forecast(const Plans& plans, Forecast& forecast) const {
   struct WorkSpace {
     std::shared_ptr<const ModelSet> models;
@@ -275,14 +332,15 @@ bool NetworkState::forecast(const Plans& plans, Forecast& forecast) const {
   actions.clear(), dt.clear();
   for (int candidate = 0; candidate < plans.candidates; ++candidate) {
     const auto plan = plans.actions.subspan(candidate * length, length);
-    actions.insert(actions.end(), last_action_.begin(), last_action_.end());
+    for (int row = 0; row < last_rows_; ++row)
+      actions.insert(actions.end(), mean_action_.begin(), mean_action_.end());
     actions.insert(actions.end(), plan.begin(), plan.end());
     if (dynamics_->signature().usual_dt == 0) continue;
-    dt.push_back(transform.step(last_dt_));
+    dt.insert(dt.end(), last_rows_, last_dt_);
     dt.insert(dt.end(), plans.horizon, transform.step(plans.dt));
   }
-  run(drawn, {last_row().obs, actions, plans.candidates, plans.horizon + 1, dt, last_row().history}, plans,
-      forecast);
+  run(drawn, {last_row().obs, actions, plans.candidates, plans.horizon + last_rows_, dt, last_row().history},
+      plans, forecast);
   for (std::size_t at = 0; plans.bands && at < forecast.sd.size(); at += forecast.outputs) {
     for (std::size_t j = 0; j < width_; ++j)
       forecast.sd[at + j] = std::sqrt(std::pow(forecast.sd[at + j], 2) + last_variances_[j]);

@@ -24,7 +24,7 @@ class NetworkState final : public DynamicsState {
   void assign(const DynamicsState& other) override { *this = static_cast<const NetworkState&>(other); }
   [[nodiscard]] int draws() const override { return options_.count; }
   void estimate(const LoggedRows& rows) override;
-  void update(const LoggedRows& recent) override { take_in(recent, recent.size() - 1); }
+  void update(const LoggedRows& recent) override;
   void step(std::span<const double> action, double dt, Expectation& expected) override;
   [[nodiscard]] std::span<const double> vector() const override { return std::span(particles_).first(size_); }
   [[nodiscard]] std::optional<LocalMap> local_map(std::span<const double> action, double dt,
@@ -33,8 +33,10 @@ class NetworkState final : public DynamicsState {
 
   /// Puts every particle at this observation and history.
   void place(const Question& question);
-  /// The row before the state's own, with the centre's values where none were measured.
-  [[nodiscard]] Question last_row() const { return question_of(last_, last_action_); }
+  /// Where the model's last step began, with the centre's values where none were measured. That is
+  /// `rows_since()` before the state's own row: 1, unless the sensor is slow.
+  [[nodiscard]] int rows_since() const { return last_rows_; }
+  [[nodiscard]] Question last_row() const { return question_of(last_, mean_action_); }
 
  private:
   [[nodiscard]] const NetworkModel& model() const { return dynamics_->networks().model; }
@@ -48,7 +50,12 @@ class NetworkState final : public DynamicsState {
   }
   /// The variance between the draws, and that which the noise adds.
   [[nodiscard]] std::pair<double, double> variances(std::size_t obs) const;
-  void take_in(const LoggedRows& rows, std::size_t row);
+  void start_at(const LoggedRows& rows, std::size_t first);
+  bool estimate_from_samples(const LoggedRows& rows);
+  void measure(std::span<const double> obs);
+  /// Adds a row to the present step, and tells whether that is now long enough.
+  bool lengthen(std::span<const double> action, double dt);
+  void move_particles();
   void advance(std::span<const double> action, double dt);
   void end_step();
   /// The mean over some draws of the observation that follows, with `shocks` standard deviations of noise.
@@ -68,8 +75,9 @@ class NetworkState final : public DynamicsState {
   double elapsed_ = 0;
   std::vector<double> mean_action_;
 
-  std::vector<double> last_, last_action_, last_variances_;
-  double last_dt_ = 0;
+  std::vector<double> last_, last_variances_;
+  int last_rows_ = 0;
+  double last_dt_ = 0;  // of each of them
   std::vector<double> shocks_, features_, units_, sums_;
 };
 

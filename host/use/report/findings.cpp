@@ -47,7 +47,9 @@ Findings examine(const Model& model, const Log& log, const ReplayBuffer* transit
     findings.one_step = examine_steps(*posterior, *transitions, options.draws);
   } else if (posterior && log.targets.empty() == model.columns().reward.empty()) {
     detail::check_rows(log);
-    const ReplayBuffer pairs = detail::to_transitions(log);
+    Log named = log;
+    named.columns.action_choices = model.columns().action_choices;
+    const ReplayBuffer pairs = detail::to_transitions(named);
     if (!pairs.empty() && pairs.columns().time.empty() == model.columns().time.empty())
       findings.one_step = examine_steps(*posterior, pairs, options.draws);
   }
@@ -56,7 +58,8 @@ Findings examine(const Model& model, const Log& log, const ReplayBuffer* transit
 
   const std::optional<Model> linear =
       findings.one_step ? std::nullopt : detail::dynamics_of(model).linear_baseline();
-  const RunOptions warmed{options.warm_up.value_or(model.warm_up()), options.draws};
+  const RunOptions warmed{options.warm_up.value_or(detail::dynamics_of(model).signature().warm_up_in(log)),
+                          options.draws};
   if (!findings.one_step) {
     findings.free_run = model.free_run(log, warmed);
     findings.warnings = findings.free_run->warnings;

@@ -29,10 +29,11 @@ class Replayer {
   Replayer(const Model& model, const Log& given, const RunOptions& options)
       : signature(detail::dynamics_of(model).signature()),
         log(checked(given)),
-        warm_up(options.warm_up.value_or(signature.warm_up)),
+        warm_up(options.warm_up.value_or(signature.warm_up_in(log))),
         ranges(signature, log),
         dynamics_(detail::dynamics_of(model)),
         options_(options) {
+    detail::require_range("the number of draws", options.draws.count, 1, limits::kParticles);
     detail::require_range("the warm-up", options.warm_up.value_or(1), 1, limits::kRows);
     for (const std::string& name : signature.quaternion)
       quaternions_.push_back(std::ranges::find(signature.columns.obs, name) - signature.columns.obs.begin());

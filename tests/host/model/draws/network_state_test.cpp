@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "host/model/dynamics.hpp"
 #include "kernels/common/random.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/samples.hpp"
@@ -80,6 +81,48 @@ TEST(NetworkState, TakesTheStepsOfASlowSensor) {
   EXPECT_NEAR(system.a[0], decay, 1e-3);
   for (int row = 1; row <= 3 * kSpan; ++row)
     EXPECT_NEAR(state.step(push)[0], 1 - std::pow(0.9, row), row % kSpan == 0 ? 2e-3 : 0.03);
+}
+
+// y'' = u − y, sampled at every tenth row, under actions that last from one sample to the next.
+TEST(NetworkState, SpacesASlowSensorsHistoryByItsSamples) {
+  constexpr int kSpan = 10, kRows = 3000;
+  constexpr double kStep = 0.02;
+  Log log{{.obs = {"y"}, .action = {"u"}}, {{}}, {{}}, {}, {}, {{0, kRows}}};
+  std::vector<double> truth;
+  detail::Random random({1});
+  double y = 0, speed = 0, u = 0;
+  for (int row = 0; row < kRows; ++row) {
+    if (row % kSpan == 0) u = random.normal();
+    log.obs[0].push_back(row % kSpan == 0 ? y + 1e-5 * random.normal() : NAN);
+    log.action[0].push_back(u);
+    truth.push_back(y);
+    speed += kStep * (u - y - 0.1 * speed), y += kStep * speed;
+  }
+  ReplayBuffer data(log.columns);
+  for (int row = 0; row + kSpan < kRows; row += kSpan)
+    data.append({.obs = {&log.obs[0][row], 1},
+                 .action = {&log.action[0][row], 1},
+                 .next_obs = {&log.obs[0][row + kSpan], 1},
+                 .span = kSpan});
+  const Posterior model = fit(data, {.model = {.hidden = {}, .history = 1}, .compute = test::kOneCpuThread});
+  EXPECT_EQ(model.warm_up(), 2 * kSpan);
+  // A straight line between two samples misses by y'' (kSpan kStep)² / 8, where y'' has an sd of about 1.
+  constexpr double kInterpolation = 4 * 0.2 * 0.2 / 8;
+  for (const std::size_t start : {1000, 1004, 1009}) {
+    const Fan fan = model.replay(log, {&start, 1}, 50, {.draws = {16, 0, test::kOneCpuThread}}).front();
+    for (int step = 0; step < 50; ++step) EXPECT_NEAR(fan.q50[step], truth[start + 1 + step], kInterpolation);
+
+    ModelState state = model.state({16, 0, test::kOneCpuThread});
+    for (std::size_t row = 950; row <= start; ++row)
+      state.update({&log.obs[0][row], 1}, {&log.action[0][row], 1});
+    const std::vector<double> actions(log.action[0].begin() + start + 1, log.action[0].begin() + start + 31);
+    detail::Forecast forecast;
+    detail::forecast_from(state, {actions, 1, 30, 0, /*bands=*/true}, forecast);
+    for (int row = 0; row < 30; ++row) {
+      EXPECT_NEAR(forecast.centre[row], truth[start + 1 + row], kInterpolation);
+      EXPECT_NEAR(state.step({&actions[row], 1})[0], truth[start + 1 + row], kInterpolation);
+    }
+  }
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ struct ModelState::Impl {
         obs(dt.size() * width),
         actions(dt.size() * inputs),
         measured(width),
+        latest(width, NAN),
         clips(detail::clips_of(signature.columns)) {}
 
   [[nodiscard]] bool is_clipped(std::size_t j, double value) const {
@@ -66,14 +67,13 @@ struct ModelState::Impl {
     }
   }
 
-  /// Lets one row's counters run on from their latest values in the rows before it.
-  void unwrap(std::span<double> values, std::size_t row) const {
+  /// Lets one row's counters run on from their latest values.
+  void unwrap(std::span<double> row) {
     const Columns& columns = model.columns();
     for (const auto& [name, modulus] : columns.counters) {
-      const std::size_t at = row * width + (std::ranges::find(columns.obs, name) - columns.obs.begin());
-      std::size_t back = 1;
-      while (back <= row && std::isnan(values[at - back * width])) ++back;
-      if (back <= row) values[at] = detail::nearest_count(values[at], values[at - back * width], modulus);
+      const std::size_t j = std::ranges::find(columns.obs, name) - columns.obs.begin();
+      if (std::isnan(row[j])) continue;
+      latest[j] = row[j] = std::isnan(latest[j]) ? row[j] : detail::nearest_count(row[j], latest[j], modulus);
     }
   }
 
@@ -87,7 +87,7 @@ struct ModelState::Impl {
     }
     std::fill_n(obs.begin() + rows * width, width, NAN);
     std::ranges::copy(row_obs, obs.begin() + rows * width);
-    unwrap(obs, rows);
+    unwrap(std::span(obs).subspan(rows * width, width));
     std::ranges::copy(action, actions.begin() + rows * inputs);
     dt[rows++] = step;
   }
@@ -100,6 +100,7 @@ struct ModelState::Impl {
   Model model;
   std::size_t width, inputs, rows = 0;
   std::vector<double> dt, obs, actions, measured;
+  std::vector<double> latest;  ///< of each counter: measured, or else predicted
   std::vector<detail::Saturation> clips;
   detail::Expectation expected;
 };
@@ -141,15 +142,21 @@ void ModelState::estimate(std::span<const double> obs, std::span<const double> a
   const auto dt_at = [&](std::size_t row) { return dt.empty() ? 0 : dt[std::min(row, dt.size() - 1)]; };
   for (std::size_t row = 0; row < rows; ++row) check_step(self.model, action_at(row), dt_at(row));
 
+  const bool endless = detail::dynamics_of(self.model).signature().endless_memory;
+  std::vector<double> values, steps;
+  std::ranges::fill(self.latest, NAN);
   self.rows = 0;
-  for (std::size_t row = rows - std::min(rows, self.dt.size()); row < rows; ++row)
+  // A counter's turns are counted from the first row.
+  const bool all_matter = endless || !self.model.columns().counters.empty();
+  for (std::size_t row = all_matter ? 0 : rows - std::min(rows, self.dt.size()); row < rows; ++row) {
     self.remember(obs.subspan(row * self.width, self.width), action_at(row), dt_at(row));
+    if (!endless) continue;
+    std::ranges::copy(self.recent().obs.last(self.width), std::back_inserter(values));
+    steps.push_back(dt_at(row));
+  }
   self.drop_clipped(std::span(self.obs).first(self.rows * self.width));
-  if (!detail::dynamics_of(self.model).signature().endless_memory) return state_->estimate(self.recent());
-  std::vector<double> steps(rows), values(obs.begin(), obs.end());
-  for (std::size_t row = 0; row < rows; ++row) steps[row] = dt_at(row), self.unwrap(values, row);
   self.drop_clipped(values);
-  state_->estimate({values, actions, steps});
+  state_->estimate(endless ? detail::LoggedRows{values, actions, steps} : self.recent());
 }
 
 void ModelState::update(std::span<const double> obs, std::span<const double> action, double dt) {
@@ -177,6 +184,9 @@ std::span<const double> ModelState::step(std::span<const double> action, double 
   check_step(model(), action, dt);
   state_->step(action, dt, impl_->expected);
   impl_->remember({}, action, dt);
+  for (std::size_t j = 0; j < impl_->width; ++j) {
+    if (!std::isnan(impl_->latest[j])) impl_->latest[j] = impl_->expected.centre[j];
+  }
   return impl_->expected.centre;
 }
 

@@ -24,10 +24,12 @@ Log log_of_arrays(Keywords& keywords, const Model* model) {
   const Array time("time", keywords.take("time")), episode("episode", keywords.take("episode"));
   detail::require(obs.width() > 0,
                   "give obs and action as arrays, or a data frame, a file or the result of read");
-  const std::size_t logged = obs.rows(obs.width()),
-                    rows = action.width() > 0 ? action.rows(action.width()) : logged;
-  detail::require(logged == rows || (model != nullptr && logged < rows), "obs has {} rows, but action has {}",
-                  logged, rows);
+  const std::size_t logged = obs.rows(obs.width()), acted = action.axes() > 0 ? action.length(0) : logged;
+  // The last row needs no action.
+  detail::require(logged == acted || (model != nullptr && logged <= acted + 1),
+                  "obs has {} rows, but action has {}", logged, acted);
+  if (action.width() > 0) action.require_shape(acted, action.width());
+  const std::size_t rows = std::max(logged, acted);
   Log log{Columns::transitions(obs.width(), action.width()), signals_in(obs, rows), signals_in(action, rows)};
   if (time.given()) {
     time.require_shape(rows, 1);

@@ -74,8 +74,8 @@ void bind_model_state(nb::module_& module) {
     actions.require_shape(logged.rows(columns.obs.size()), columns.action.size());
     self.estimate(logged.values(), actions.values(), Array("dt", dt).values());
   };
-  const auto step = [](ModelState& self, nb::handle action, double dt) {
-    return to_numpy(self.step(Array("action", action).values(), dt));
+  const auto step = [](ModelState& self, nb::handle action, std::optional<double> dt) {
+    return to_numpy(self.step(Array("action", action).values(), dt.value_or(0)));
   };
   const auto drawn = [](const ModelState& self) {
     const std::size_t width = self.model_sd().size();
@@ -93,7 +93,7 @@ void bind_model_state(nb::module_& module) {
                          "A model's state at one row, before that row's observations are known.")
       .def("estimate", estimate, "obs"_a, "action"_a = nb::none(), "dt"_a = nb::none(),
            "Starts afresh, and becomes the state after the last of these rows.")
-      .def("step", step, "action"_a = nb::none(), "dt"_a = 0.0,
+      .def("step", step, "action"_a = nb::none(), "dt"_a = nb::none(),
            "Gives this row's observations under its action, and moves on to the next row.")
       .def("update", update, "obs"_a, "action"_a = nb::none(), "dt"_a = nb::none(),
            "Takes in one more row: what was measured, with NaN for what was not, and the action that "

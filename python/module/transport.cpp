@@ -61,24 +61,18 @@ std::vector<std::filesystem::path> export_to(const Model& model, const std::file
   return summary.files;
 }
 
-/// Two models are equal if their files are.
-template <typename Model>
-void def_transport(Model (*from_bytes)(std::string_view)) {
-  constexpr auto bytes_of = [](const Model& self) {
-    const std::string bytes = detail::to_bytes(self);
-    return nb::bytes(bytes.data(), bytes.size());
-  };
-  bound<Model>()
-      .def("__getstate__", bytes_of)
-      .def("__setstate__",
-           [from_bytes](Model& self, const nb::bytes& bytes) {
-             new (&self) Model(from_bytes({bytes.c_str(), bytes.size()}));
-           })
-      .def(
-          "__eq__",
-          [=](const Model& self, const Model& other) { return bytes_of(self).equal(bytes_of(other)); },
-          nb::is_operator())
-      .def("__hash__", [](const Model& self) { return self.summary().evaluations; });
+nb::bytes file_of(const Model& model) {
+  const std::string bytes = detail::to_bytes(model);
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+template <typename Kind>
+void def_pickling(Kind (*from_bytes)(std::string_view)) {
+  bound<Kind>()
+      .def("__getstate__", file_of)
+      .def("__setstate__", [from_bytes](Kind& self, const nb::bytes& bytes) {
+        new (&self) Kind(from_bytes({bytes.c_str(), bytes.size()}));
+      });
 }
 
 /// As credence._graph.Node.
@@ -118,8 +112,14 @@ void bind_transport(nb::module_& module) {
   };
   bound<Model>().def("save", save, "path"_a,
                      "Replaces the file in one step. The command line and C++ read it too.");
-  def_transport(detail::posterior_from);
-  def_transport(detail::state_space_model_from);
+  // Two models are equal if their files are.
+  bound<Model>()
+      .def(
+          "__eq__", [](const Model& self, const Model& other) { return file_of(self).equal(file_of(other)); },
+          nb::is_operator())
+      .def("__hash__", [](const Model& self) { return nb::hash(file_of(self)); });
+  def_pickling(detail::posterior_from);
+  def_pickling(detail::state_space_model_from);
   bound<Model>()
       .def("export", export_to, "path"_a, "options"_a,
            "Writes FILE.c with its header, or FILE.onnx. Gives the files' paths.")

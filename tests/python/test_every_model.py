@@ -4,6 +4,9 @@ import json
 import pickle
 import subprocess
 
+
+import warnings
+
 import numpy as np
 import pytest
 
@@ -101,6 +104,7 @@ def test_it_is_saved_loaded_and_pickled(any_model, tmp_path):
     loaded = credence.load(tmp_path / "model.safetensors", simulator=simulator)
     for other in (loaded, pickle.loads(pickle.dumps(any_model))):
         assert type(other) is type(any_model)
+        assert other == any_model
         np.testing.assert_array_equal(other.simulate(y, u).q95, any_model.simulate(y, u).q95)
 
 
@@ -143,3 +147,45 @@ def test_two_names_stay_two_labels():
     model = credence.fit(obs[:-1], u[:-1], obs[1:], hidden=(), columns=names, progress=False)
     for system in (model.to_control([0, 0], [0]), model.state().to_control([0])):
         assert (system.output_labels, system.input_labels) == (["p_x_", "p_x"], ["u_1"])
+
+
+def test_the_last_row_needs_no_action_and_draws_are_counted(any_model):
+    y, u, _ = logged(80, 7)
+    assert any_model.free_run(y, u[:-1]).rmse[0] == pytest.approx(NOISE, rel=4 / np.sqrt(2 * 30))
+    with pytest.raises(credence.InputError, match="draws"):
+        any_model.simulate(y, u, draws=0)
+
+
+def test_a_fit_with_a_discrete_action_reports_on_rows(tmp_path):
+    choice = np.random.default_rng(0).integers(3, size=(200, 1))
+    y = lag({"a": 0.8, "b": 0.2}, [0.0], choice) + NOISE * np.random.default_rng(1).normal(size=(200, 1))
+    model = credence.fit(y[:-1], choice[:-1], y[1:], hidden=(), columns={"action_choices": 3}, progress=False)
+    model.report(tmp_path / "page.html", y, choice)
+    assert "199 rows" in (tmp_path / "page.html").read_text()
+
+
+def test_a_slow_plant_does_not_run_away_from_its_warm_up():
+    u = np.repeat(np.random.default_rng(0).normal(size=10), 300)
+    y = lag({"a": 0.998, "b": 0.002}, [0.0], u) + 1e-6 * np.random.default_rng(1).normal(size=(3000, 1))
+    model = credence.fit(y[:-1], u[:-1], y[1:], hidden=(), progress=False)
+    with warnings.catch_warnings(action="error"):
+        assert model.simulate(y[:1], u).median[1:] == pytest.approx(y[1:], abs=0.01)
+
+
+def test_a_state_counts_a_counters_turns():
+    u = np.random.default_rng(0).uniform(5, 15, size=400).round()
+    count = np.append(0, np.cumsum(u))
+    model = credence.fit(
+        {"count": count[:-1] % 1024, "u": u},
+        obs="count",
+        action="u",
+        counters={"count": 1024},
+        hidden=(),
+        progress=False,
+    )
+    state = model.state()
+    state.estimate(count[:300] % 1024, u[:300])
+    for row in range(300, 390):
+        assert state.step(u[row]) == pytest.approx(count[row], abs=5)
+    state.update(count[390] % 1024, u[390])
+    assert state.step(u[391]) == pytest.approx(count[391], abs=1)

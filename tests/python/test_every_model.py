@@ -3,8 +3,6 @@
 import json
 import pickle
 import subprocess
-
-
 import warnings
 
 import numpy as np

@@ -236,23 +236,23 @@ Calibrated solve(JournaledRollouts& rollouts, const SimulatorSpec& simulator, co
 }  // namespace calibration
 
 Calibration calibrate(const SimulatorSpec& simulator, const std::vector<Parameter>& parameters,
-                      const Log& log, const CalibrateOptions& given) {
+                      const Log& log, const CalibrateOptions& options) {
   using namespace calibration;
   const auto begun = std::chrono::steady_clock::now();
-  CalibrateOptions options = given;
-  detail::add_rotations(options, log.columns);
-  detail::require_agreement(options.compute.cluster, "seed", options.seed);
-  detail::require_agreement(options.compute.cluster, "number of rows", log.rows());
-  Record record = make_record(log, options);
+  CalibrateOptions full = options;
+  detail::add_rotations(full, log.columns);
+  detail::require_agreement(full.compute.cluster, "seed", full.seed);
+  detail::require_agreement(full.compute.cluster, "number of rows", log.rows());
+  Record record = make_record(log, full);
   if (const std::optional<Log> repaired = detail::training_log(log, log.columns))
-    record = make_record(*repaired, options);
-  JournaledRollouts rollouts(simulator, checked(parameters, log, options), record, options);
+    record = make_record(*repaired, full);
+  JournaledRollouts rollouts(simulator, checked(parameters, log, full), record, full);
   Model model;
   if (const std::optional<detail::Archive> finished = rollouts.open()) {
-    model = model_in(*finished, simulator, options.compute);
+    model = model_in(*finished, simulator, full.compute);
   } else {
     try {
-      model = Model(std::make_shared<SimulatorModel>(solve(rollouts, simulator, record, options), simulator));
+      model = Model(std::make_shared<SimulatorModel>(solve(rollouts, simulator, record, full), simulator));
     } catch (...) {
       rollouts.save();
       throw;

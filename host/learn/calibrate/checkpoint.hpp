@@ -56,7 +56,7 @@ class JournaledRollouts : public Rollouts {
  private:
   auto with_counts(const auto& list) {
     const auto all = [this, &list](const auto& field) {
-      fields(field);
+      this->fields(field);
       list(field);
     };
     return detail::Listed<decltype(all)>{all};

@@ -47,26 +47,26 @@ const CalibratedParameter& Calibration::parameter(std::string_view name) const {
   return *found;
 }
 
-Log Calibration::residual_log(const Log& given) const {
-  Log log = given;
+Log Calibration::residual_log(const Log& log) const {
+  Log rows = log;
   const calibration::SimulatorModel& simulator = calibration::simulator_of(*this);
-  detail::require(log.obs.size() == columns().obs.size() && log.action.size() == columns().action.size(),
+  detail::require(rows.obs.size() == columns().obs.size() && rows.action.size() == columns().action.size(),
                   "the log needs {} observations and {} actions", columns().obs.size(),
                   columns().action.size());
-  log.columns = columns();
-  detail::unwrap_counters(log);
+  rows.columns = columns();
+  detail::unwrap_counters(rows);
   std::vector<detail::Replay> runs;
-  for (const Log::Episode& episode : log.episodes) {
+  for (const Log::Episode& episode : rows.episodes) {
     const std::size_t read = std::min<std::size_t>(warm_up(), episode.rows() - 1);
     if (read > 0) runs.push_back({episode.begin, read, episode.rows() - read});
   }
   Log residual{{.obs = columns().obs, .action = columns().action, .time = columns().time}};
   residual.columns.keep = detail::kRepairs;  // no sensor measured it
   for (const std::string& name : columns().obs) residual.columns.action.push_back("simulated " + name);
-  simulator.trace({log, runs}, {.count = 0}, /*rows_read=*/0,
+  simulator.trace({rows, runs}, {.count = 0}, /*rows_read=*/0,
                   [&](std::size_t /*first*/, std::span<const calibration::Trace> traces) {
                     for (const calibration::Trace& trace : traces)
-                      append_residual(simulator, log, trace, log.rows(), residual);
+                      append_residual(simulator, rows, trace, rows.rows(), residual);
                   });
   return residual;
 }

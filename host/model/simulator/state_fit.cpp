@@ -208,7 +208,7 @@ void StateFit::estimate_states(Noise noise) {
 
 Matrix StateFit::drawn_starts(const Matrix& values, const Matrix& shocks) const {
   const Index n = states();
-  const Matrix best = offsets_.replicate(1, values.cols());
+  Matrix best = offsets_.replicate(1, values.cols());
   if (best.size() == 0) return best;
   Matrix changes = differences(rollouts_->simulate(*record_, layout_, values, starts(best)), simulated_);
   changes = changes.array().isNaN().select(0, changes);

@@ -88,10 +88,11 @@ def make_parser() -> Parser:
     add("--quaternion", **listed, help="Four observations for each attitude, w first")
     add("--episode", metavar="NAME", help="An episode id")
     add("--done", metavar="NAME", help="Marks the last row of an episode")
-    add(
-        "--counters", **listed | {"metavar": "COLUMN=MODULUS"}, help="Observations that wrap, as a count does"
-    )
-    add("--keep", **listed | {"metavar": "KINDS"}, help="Take these as logged, without the checks' repairs")
+    for flag, value, text in (
+        ("--counters", "COLUMN=MODULUS", "Observations that wrap, as a wheel's count does"),
+        ("--keep", "KINDS", "Take these as they were logged, without the checks' repairs"),
+    ):
+        add(flag, metavar=value, type=split_list, action="extend", help=text)
 
     add = parser.add_argument_group("Computing").add_argument
     add("--seed", metavar="N", type=seed, default=0, help="One seed gives one result (default: 0)")

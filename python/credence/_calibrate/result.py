@@ -99,9 +99,8 @@ class Calibration(_core.Model):
         if self._rows is None:
             raise InputError("a model's file does not hold the log, so learn the residual before saving")
         missed, inputs, clock, episodes = self._found.residual_log(self._rows)
-        return HybridModel(
-            self, _core.identify(missed, inputs, time=clock, episode=episodes, keep=_core.REPAIRS, **options)
-        )
+        options |= {"time": clock, "episode": episodes, "keep": _core.REPAIRS}
+        return HybridModel(self, _core.identify(missed, inputs, **options))
 
     def summary(self) -> dict[str, Any]:
         """What `credence calibrate --json` prints."""

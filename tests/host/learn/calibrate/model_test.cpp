@@ -128,12 +128,7 @@ TEST(CalibratedModel, StepsAndLinearisesThroughAHiddenStateAndADelay) {
 }
 
 TEST(CalibratedModel, RunsASimulatorThatCannotRestartFromItsEpisodesStart) {
-  const auto from_the_start = [](SimulatorRun& run) {
-    const std::vector<double> state{kFirstPosition, kFirstSpeed};
-    run.state = state;
-    run_spring(run);
-  };
-  const Calibration found = calibrate({from_the_start}, kSpringParameters, spring_log(), kQuick);
+  const Calibration found = calibrate({run_spring_from_the_start}, kSpringParameters, spring_log(), kQuick);
   const Log log = spring_log({}, 150, 0, 2);
   expect_steps_as_simulated(found, log);
   const double expected = found.simulate(log).median[2 * 120];

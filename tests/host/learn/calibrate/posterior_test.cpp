@@ -179,12 +179,7 @@ TEST(Calibrate, RestartsAChaoticSystemAndWrapsItsAngle) {
 }
 
 TEST(Calibrate, NeverRestartsASimulatorThatIgnoresItsState) {
-  const auto from_the_start = [](SimulatorRun& run) {
-    const std::vector<double> state{kFirstPosition, kFirstSpeed};
-    run.state = state;
-    run_spring(run);
-  };
-  const Calibration found = calibrate({from_the_start}, kSpringParameters, spring_log(), kQuick);
+  const Calibration found = calibrate({run_spring_from_the_start}, kSpringParameters, spring_log(), kQuick);
   EXPECT_EQ(found.segment, 200U);
   expect_spring_found(found);
 }

@@ -66,6 +66,13 @@ inline void run_spring(SimulatorRun& run) {
   Spring{run.parameters[0], run.parameters[1], run.parameters[2]}.run(run);
 }
 
+/// It ignores the state that it is given.
+inline void run_spring_from_the_start(SimulatorRun& run) {
+  const std::vector<double> state{kFirstPosition, kFirstSpeed};
+  run.state = state;
+  run_spring(run);
+}
+
 inline const Warning* warning_of(const Calibration& calibration, std::string_view kind) {
   const auto found = std::ranges::find(calibration.warnings, kind, &Warning::kind);
   return found == calibration.warnings.end() ? nullptr : &*found;

@@ -12,7 +12,13 @@ __version__: str
 
 _Array: TypeAlias = NDArray[np.float64]
 
-class _Columns(TypedDict, total=False):
+class _Sensors(TypedDict, total=False):
+    counters: Mapping[str, float]
+    clipped_below: Mapping[str, float]
+    clipped_above: Mapping[str, float]
+    keep: Sequence[str]
+
+class _Columns(_Sensors, total=False):
     obs: Sequence[str]
     action: Sequence[str]
     reward: str
@@ -31,20 +37,7 @@ class _DataFrame(Protocol):
 _Table: TypeAlias = str | PathLike[str] | _DataFrame | dict[str, Any]
 _Source: TypeAlias = _Table | Sequence[_Table]
 
-class _Names(TypedDict, total=False):
-    obs: Sequence[str]
-    action: Sequence[str]
-    reward: str
-    action_choices: int
-    time: str
-    next_obs: Sequence[str]
-    episode: str
-    done: str
-    inputs: Sequence[str]
-    targets: Sequence[str]
-    keep: Sequence[str]
-
-class _Read(_Names, total=False):
+class _Read(_Columns, total=False):
     angles: Sequence[str]
     degrees: Sequence[str]
     quaternion: Sequence[str]
@@ -85,18 +78,18 @@ class _Watch(TypedDict, total=False):
 
 class _Settings(_Seeded, FitOptions): ...
 
-class _Setup(_Rows, _Settings, total=False):
+class _Setup(_Rows, _Sensors, _Settings, total=False):
     columns: _Columns
     start: Posterior
     as_prior: bool
 
 class _Fit(_Setup, _Watch): ...
 
-class _FitSource(_Names, _Settings, _Watch, total=False):
+class _FitSource(_Columns, _Settings, _Watch, total=False):
     start: Posterior
     as_prior: bool
 
-class _EvaluateSource(_Names, _Draw): ...
+class _EvaluateSource(_Columns, _Draw): ...
 class _Resume(_Rows, _Compute, _Watch): ...
 class _Evaluate(_Rows, _Draw): ...
 class Error(RuntimeError): ...
@@ -160,6 +153,10 @@ class Evaluation:
     @property
     def rmse(self) -> list[float]: ...
     @property
+    def suspect_share(self) -> float: ...
+    @property
+    def repaired_rmse(self) -> list[float]: ...
+    @property
     def coverage_90(self) -> float: ...
 
 class HorizonEvaluation:
@@ -169,6 +166,10 @@ class HorizonEvaluation:
     def starts(self) -> int: ...
     @property
     def rmse(self) -> _Array: ...
+    @property
+    def suspect_share(self) -> float: ...
+    @property
+    def repaired_rmse(self) -> _Array: ...
     @property
     def coverage_90(self) -> float: ...
     @property
@@ -330,9 +331,9 @@ class _LogArrays(_Compute, total=False):
     time: ArrayLike
     episode: ArrayLike
 
-class _LogSource(_Names, _Compute): ...
+class _LogSource(_Columns, _Compute): ...
 class _Structure(_Watch, IdentifyOptions): ...
-class _IdentifyArrays(_LogArrays, _Structure): ...
+class _IdentifyArrays(_LogArrays, _Sensors, _Structure): ...
 class _IdentifySource(_LogSource, _Structure): ...
 class _ResumeArrays(_LogArrays, _Watch): ...
 class _ResumeSource(_LogSource, _Watch): ...
@@ -382,6 +383,10 @@ class FreeRunEvaluation:
     def rows(self) -> int: ...
     @property
     def rmse(self) -> _Array: ...
+    @property
+    def suspect_share(self) -> float: ...
+    @property
+    def repaired_rmse(self) -> _Array: ...
     @property
     def coverage_90(self) -> float: ...
     @property

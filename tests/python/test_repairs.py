@@ -45,7 +45,7 @@ def test_a_counter_in_arrays_is_unwrapped_for_training_and_for_scores(stated: di
     u = random.uniform(0, 1, 1000)
     count = np.round(np.cumsum(np.r_[0, 100 * u[:-1] + random.normal(size=999)])) % 4096
     steps = count[:-1], u[:-1], count[1:]
-    model = credence.fit(*steps, **stated, **LINEAR)
+    model = credence.fit(*steps, **stated | LINEAR)
     assert model.columns["counters"] == {"obs0": 4096}
     assert model.evaluate(*steps).rmse[0] < 1.2  # of the noise, 1, and of rounding twice, 0.41
     identified = credence.identify(count, u, states=1, hidden=0, threads=1, progress=False, **stated)

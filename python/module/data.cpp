@@ -28,6 +28,7 @@ void take_names(Keywords& keywords, const char* key, std::vector<std::string>& n
 }
 
 void take_columns(Keywords& keywords, Columns& columns) {
+  keywords.offer("targets", keywords.take("target"));  // as the command's flag has it
   detail::fields(columns, [&]<typename Field>(const char* key, Field& field) {
     if constexpr (std::is_same_v<Field, std::vector<std::string>>) {
       take_names(keywords, key, field);

@@ -45,6 +45,49 @@ Log log_of_arrays(Keywords& keywords, const Model* model) {
   return log;
 }
 
+/// Whether a list holds logs, and not the rows of one with this many columns.
+bool holds_logs(nb::handle given, std::size_t width) {
+  if ((!nb::isinstance<nb::list>(given) && !nb::isinstance<nb::tuple>(given)) || nb::len(given) == 0)
+    return false;
+  const Array first("a log", given[0], /*must_be_finite=*/false);
+  return first.axes() == 2 || (first.axes() == 1 && first.length(0) != width);
+}
+
+/// The same, where each of the four may be a list with an entry for each of several logs.
+Log logs_of_arrays(Keywords& keywords, const Model& model) {
+  nb::dict lists;
+  for (const char* key : {"obs", "action", "time", "episode"}) lists[key] = keywords.take(key);
+  const auto log_of = [&](const nb::dict& arrays) {
+    Keywords own(arrays);
+    return log_of_arrays(own, &model);
+  };
+  const bool acted = !lists["action"].is_none();
+  if (!holds_logs(lists[acted ? "action" : "obs"],
+                  (acted ? model.columns().action : model.columns().obs).size()))
+    return log_of(lists);
+  const nb::object obs = lists["obs"];
+  Log all;
+  for (std::size_t k = 0; k < nb::len(obs); ++k) {
+    nb::dict arrays;
+    for (const auto [key, list] : lists) {
+      detail::require(list.is_none() || nb::len(list) == nb::len(obs),
+                      "obs and {} differ in their number of logs", nb::str(key).c_str());
+      if (!list.is_none()) arrays[key] = list[k];
+    }
+    const Log log = log_of(arrays);
+    if (k == 0)
+      all = {log.columns, std::vector<Signal>(log.obs.size()), std::vector<Signal>(log.action.size())};
+    detail::require(log.columns == all.columns, "the logs differ in their number of columns");
+    const auto extend = [](Signal& to, const Signal& from) { to.insert(to.end(), from.begin(), from.end()); };
+    for (std::size_t j = 0; j < log.obs.size(); ++j) extend(all.obs[j], log.obs[j]);
+    for (std::size_t i = 0; i < log.action.size(); ++i) extend(all.action[i], log.action[i]);
+    extend(all.time, log.time);
+    for (const Log::Episode& episode : log.episodes)
+      all.episodes.push_back({all.rows(), all.rows() + episode.rows()});
+  }
+  return all;
+}
+
 }  // namespace
 
 GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* model, io::Use use) {
@@ -60,7 +103,7 @@ GivenLog take_log(const nb::args& arguments, Keywords& keywords, const Model* mo
     if (keywords.has(name)) nb::raise_type_error("%s is given twice", name);
     keywords.offer(name, arguments[i]);
   }
-  Log log = log_of_arrays(keywords, model);
+  Log log = model != nullptr ? logs_of_arrays(keywords, *model) : log_of_arrays(keywords, model);
   if (model == nullptr) {
     check_arrays(log, keywords);
   } else if (log.obs.size() == model->columns().obs.size()) {

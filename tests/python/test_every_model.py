@@ -187,3 +187,14 @@ def test_a_state_counts_a_counters_turns():
         assert state.step(u[row]) == pytest.approx(count[row], abs=5)
     state.update(count[390] % 1024, u[390])
     assert state.step(u[391]) == pytest.approx(count[391], abs=1)
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 1)])
+def test_it_takes_lists_of_several_logs(any_model, shape):
+    logs = [logged(70, 8), logged(90, 9)]
+    obs, action = ([log[part].reshape(shape) for log in logs] for part in (0, 1))
+    episode = np.repeat([0, 1], [70, 90])
+    joined = any_model.simulate(np.concatenate(obs), np.concatenate(action), episode=episode, warm_up=20)
+    np.testing.assert_array_equal(
+        any_model.simulate([y[:20] for y in obs], action, warm_up=20).q95, joined.q95
+    )

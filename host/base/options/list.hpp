@@ -17,8 +17,13 @@ inline std::vector<std::string> split_list(std::string_view text) {
     std::string& entry = entries.emplace_back();
     at = std::min(text.find_first_not_of(' ', at), text.size());
     if (text.substr(at).starts_with('"') && text.find('"', at + 1) != std::string_view::npos) {
-      for (++at; at < text.size() && (text[at] != '"' || text.substr(++at).starts_with('"'));)
-        entry += text[at++];
+      for (++at; at < text.size(); ++at) {
+        if (text[at] == '"') {
+          ++at;
+          if (!text.substr(at).starts_with('"')) break;
+        }
+        entry += text[at];
+      }
     }
     const std::size_t last_closing = text.find_last_of(kClosing);
     for (int depth = 0; at < text.size() && (text[at] != ',' || (depth > 0 && at < last_closing)); ++at) {

@@ -1,5 +1,7 @@
 #include "host/model/linear_system.hpp"
 
+#include <algorithm>
+
 #include "host/model/dynamics.hpp"
 
 namespace credence::detail {
@@ -10,8 +12,8 @@ LinearSystem linearize(const LocalMap& map, std::span<const double> action, std:
   point.insert(point.end(), action.begin(), action.end());
   // The next state, and then the observations.
   const auto result_at = [&](const std::vector<double>& at) {
-    std::vector<double> result(at.begin(), at.begin() + states);
-    result.resize(states + observations);
+    std::vector<double> result(states + observations);
+    std::copy_n(at.begin(), states, result.begin());
     map.step(std::span(result).first(states), std::span(at).last(inputs),
              std::span(result).last(observations));
     return result;

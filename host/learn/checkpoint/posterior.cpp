@@ -106,14 +106,15 @@ Summary Posterior::summary() const {
 
 Posterior Posterior::linear_baseline() const {
   if (model().hidden.empty()) return *this;
-  detail::Checkpoint linear(detail::checkpoint_of(*this).posterior.model.linear());
-  linear.set(detail::kNetworks, detail::checkpoint_of(*this).get(detail::kLinear).select(std::array{0}));
+  const detail::Checkpoint& whole = detail::checkpoint_of(*this);
+  detail::Checkpoint linear(whole.posterior.model.linear());
+  linear.set(detail::kNetworks, whole.get(detail::kLinear).select(std::array{0}));
   linear.set_shares(0);
-  linear.run = {.stated = detail::with_defaults(
-                    {.optimizer = detail::checkpoint_of(*this).run.stated.optimizer}, linear.posterior.model),
-                .seed = detail::checkpoint_of(*this).run.seed,
-                .rows = detail::checkpoint_of(*this).run.rows,
-                .stage = detail::StageName::done};
+  linear.run.stated.optimizer = whole.run.stated.optimizer;
+  linear.run.stated = detail::with_defaults(linear.run.stated, linear.posterior.model);
+  linear.run.seed = whole.run.seed;
+  linear.run.rows = whole.run.rows;
+  linear.run.stage = detail::StageName::done;
   return detail::make_posterior(std::move(linear));
 }
 

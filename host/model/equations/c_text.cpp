@@ -35,8 +35,8 @@ std::string escaped(char letter) {
 std::string c_string(std::string_view text) {
   const bool fits = text.size() <= kLongestLiteral;
   std::string letters;
-  for (const char letter : text) letters += fits ? escaped(letter) : "'" + escaped(letter) + "', ";
-  return fits ? '"' + letters + '"' : "(const char[]){" + letters + "0}";
+  for (const char letter : text) letters += fits ? escaped(letter) : fmt::format("'{}', ", escaped(letter));
+  return fits ? fmt::format("\"{}\"", letters) : fmt::format("(const char[]){{{}0}}", letters);
 }
 
 }  // namespace

@@ -93,3 +93,64 @@ def test_a_state_follows_the_plant_beyond_its_sensors_range_and_across_a_wrap() 
     for row in range(4):
         state.update([(3900 + 100 * row) % 4096], [0.0])
     assert state.step([0.0]) == pytest.approx([4300], abs=3)
+
+
+def refilled(random):
+    x, u = [500], random.integers(1, 9, 2000)
+    for taken in u[:-1]:
+        x.append(500 if x[-1] - taken <= 5 else x[-1] - taken)
+    return x, u
+
+
+def emptied(random):
+    x, u = [0.0], np.repeat(random.uniform(0.5, 2.5, 100), 20)
+    for feed in u[:-1]:
+        x.append(0 if x[-1] + 8 * feed >= 1000 else x[-1] + 8 * feed)
+    return np.maximum(np.round(x + random.normal(0, 0.5, 2000)), 0), u
+
+
+def bounced(random):
+    """The speed of a ball that falls from 0.5 m, which is nearly π at the ground."""
+    height, speed, speeds, u = 0.5, 0.0, [], np.repeat(random.uniform(-0.3, 0.3, 300), 10)
+    for push in u:
+        speeds.append(speed + random.normal(0, 0.02))
+        for _ in range(10):
+            speed += 0.001 * (push - 9.81)
+            height += 0.001 * speed
+            if height < 0:
+                height, speed = -height, np.sqrt(9.81) * random.uniform(0.97, 1)
+    return speeds, u
+
+
+def alternating(random):
+    x, u = [0.0], np.arange(2000) % 2 + np.repeat(random.uniform(-0.2, 0.2, 40), 50)
+    for push in u[:-1]:
+        x.append(0.7 * x[-1] + push + random.normal(0, 0.01))
+    return x, u
+
+
+def ringing(random):
+    x, u = [0.0], random.normal(size=2000)
+    for push in u[:-1]:
+        x.append(push - 0.9 * x[-1])
+    return x, u
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("system", [refilled, emptied, bounced, alternating, ringing])
+@pytest.mark.parametrize("seed", range(10, 14))
+def test_a_systems_own_jumps_are_left_as_logged(system, seed):
+    x, u = system(np.random.default_rng(seed))
+    data = credence.read({"x": np.asarray(x, float), "u": np.asarray(u, float)}, obs="x", action="u")
+    assert not {"counter", "angle", "degrees"} & {warning["kind"] for warning in data.warnings}
+    np.testing.assert_array_equal(data.signals["x"], x)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_keep_turns_a_models_counter_off_in_its_one_step_scores():
+    u = np.random.default_rng(0).integers(20, 25, 600).astype(float)
+    log = {"x": np.append(0, np.cumsum(u[:-1])) % 1024, "u": u}
+    model = credence.fit(log, obs="x", action="u", counters={"x": 1024}, hidden=(), progress=False)
+    wraps = np.sum(np.diff(log["x"]) < 0)
+    assert model.evaluate(log).rmse[0] < 1
+    assert model.evaluate(log, keep="counter").rmse[0] == pytest.approx(1024 * np.sqrt(wraps / 599), rel=0.01)

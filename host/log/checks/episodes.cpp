@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "host/base/algebra/dense.hpp"
 #include "host/log/checks/clock.hpp"
 #include "host/log/checks/text.hpp"
 
@@ -41,6 +42,30 @@ std::size_t turn_length(const std::array<double, kMostInstances + 1>& distance) 
     if (distance[lag] < *least / 2 && *most < 1.9 * *least) return lag;
   }
   return 0;
+}
+
+/// The squared error of predicting a signal from its own value and the actions `lag` rows before, by least
+/// squares.
+double error_from(const FileLog& log, const Signal& signal, std::span<const Log::Episode> stretches,
+                  std::size_t lag) {
+  using credence::detail::Matrix;
+  const Eigen::Index terms = 2 + std::ssize(log.action);
+  Matrix gram = Matrix::Zero(terms + 1, terms + 1);
+  credence::detail::Vector values(terms + 1), origin;
+  for (const Log::Episode stretch : stretches) {
+    for (std::size_t row = stretch.begin + kMostInstances; row < stretch.end; ++row) {
+      values(0) = 0, values(1) = signal[row - lag], values(terms) = signal[row];
+      for (Eigen::Index i = 2; i < terms; ++i) values(i) = log.action[i - 2][row - lag];
+      if (values.hasNaN()) continue;
+      if (origin.size() == 0) origin = values, origin(0) = -1;  // so that a large offset costs no precision
+      gram += (values - origin) * (values - origin).transpose();
+    }
+  }
+  Matrix known = gram.topLeftCorner(terms, terms);
+  known.diagonal() = known.diagonal() * (1 + 1e-9) +
+                     credence::detail::Vector::Constant(terms, 1e-300);  // an action may be constant
+  return gram(terms, terms) -
+         gram.col(terms).head(terms).dot(credence::detail::solve(known, gram.col(terms).head(terms)).col(0));
 }
 
 }  // namespace
@@ -96,6 +121,8 @@ bool find_instances(FileLog& log) {
     if (distance[1] == 0) continue;
     const std::size_t own = turn_length(distance);
     if (own == 0 || (turn != 0 && own != turn)) return false;
+    // One system that alternates is still told best by the row just before.
+    if (error_from(log, signal, stretches, 1) < error_from(log, signal, stretches, own)) return false;
     turn = own;
   }
   if (turn == 0) return false;

@@ -39,6 +39,48 @@ void for_each_change(const Signal& signal, std::span<const Log::Episode> stretch
   }
 }
 
+/// Whether the jumps at these rows are the system's own, as a refill's or a bounce's are. A wrap changes
+/// nothing but the number, so its row is like its neighbours once the period is taken out, and it lands
+/// wherever the step happens to end.
+bool jumps_are_events(const Signal& signal, std::span<const Log::Episode> episodes, const RowList& jumps,
+                      double period) {
+  RowList rows;
+  std::vector<double> steps;
+  for_each_change(signal, episodes, [&](std::size_t row, double step, double /*earlier*/) {
+    rows.push_back(row);
+    steps.push_back(std::remainder(step, period));
+  });
+  // How far a step is from the mean of the two beside it, which a steady acceleration does not move.
+  const auto kink = [&](std::size_t i) { return std::abs(steps[i] - (steps[i - 1] + steps[i + 1]) / 2); };
+  constexpr std::size_t kEachSide = 4;
+  double judged = 0, sharpest = 0, shorter = 0, log_chance_of_landing = 0;
+  bool lands_alike = true, leaves_alike = true;
+  for (const std::size_t row : jumps) {
+    const std::size_t i = std::ranges::lower_bound(rows, row) - rows.begin(),
+                      first = std::ranges::lower_bound(rows, jumps[0]) - rows.begin();
+    lands_alike &= signal[row] == signal[jumps[0]];
+    leaves_alike &= steps[i] == steps[first];
+    if (i < kEachSide + 2 || i + kEachSide + 2 >= steps.size()) continue;
+    double others = 0, least_step = HUGE_VAL;
+    for (std::size_t away = 2; away < kEachSide + 2; ++away) {
+      others = std::max({others, kink(i - away), kink(i + away)});
+      least_step = std::min(least_step, (std::abs(steps[i - away]) + std::abs(steps[i + away])) / 2);
+    }
+    ++judged;
+    sharpest += kink(i) > others ? 1 : 0;
+    // A reset loses what overshot its level, while a longer step is the likelier to hold a wrap.
+    shorter += std::abs(steps[i]) < std::abs(steps[i - 1] + steps[i + 1]) / 2 ? 1 : 0;
+    // A whole number that moves by n lands on one of n values.
+    if (judged > 1) log_chance_of_landing -= std::log(std::max(least_step, 1.0));
+  }
+  // Each test errs for about one true wrap in a thousand.
+  constexpr double kChance = 1.0 / (2 * kEachSide + 1);
+  const bool stand_out =
+      sharpest > std::max(judged / 2, judged * kChance + 4 * std::sqrt(judged * kChance * (1 - kChance)));
+  const bool fall_short = shorter > judged / 2 + 3.1 * std::sqrt(judged / 4);
+  return stand_out || fall_short || (lands_alike && !leaves_alike && log_chance_of_landing < std::log(1e-3));
+}
+
 /// How a signal moves, as far as that tells whether it wraps.
 class Motion {
  public:
@@ -97,7 +139,9 @@ class Motion {
     });
     // A switch between the two ends of a range would wrap at every change.
     const bool is_switch = 2 * wraps.rows.size() > changes;
-    return other_jumps < wraps.rows.size() && !is_switch ? wraps : Wraps();
+    const bool holds = other_jumps < wraps.rows.size() && !is_switch &&
+                       !jumps_are_events(signal_, log_.episodes, wraps.rows, period);
+    return holds ? wraps : Wraps();
   }
 
   /// The power of two, or else the round number, at which a whole number wraps. 0 if there is none.

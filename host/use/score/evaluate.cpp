@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "host/log/columns.hpp"
 #include "host/log/training_rows.hpp"
 #include "host/model/draws/questions.hpp"
 #include "host/model/draws/row_scores.hpp"
@@ -14,6 +15,7 @@ Evaluation evaluate(const Posterior& posterior, const ReplayBuffer& data, const 
   const detail::PosteriorState& state = detail::state_of(posterior);
   Columns counted = posterior.columns();
   counted.clipped_below = counted.clipped_above = {};
+  detail::add_names(counted.keep, data.columns().keep);
   return detail::score_with_suspects(data, [&](const ReplayBuffer& given) -> Evaluation {
     detail::check_data(state.model, given, true);
     const std::optional<ReplayBuffer> unwrapped = detail::filtered_rows(given, counted);

@@ -146,3 +146,14 @@ def test_python_resumes_a_finished_model_only_on_its_own_data(folder):
     assert model.resume(obs, action) == model
     with pytest.raises(credence.InputError, match="differ"):
         model.resume(obs[::-1], action[::-1])
+
+
+def test_a_prediction_that_gained_a_column_is_the_users(folder):
+    command = " ".join(COMMANDS["predict"])
+    assert run(command, folder).returncode == 0
+    header, *rows = (folder / "out.csv").read_text().splitlines()
+    text = "\n".join([f"{header},by_hand", *(f"{row},1.5" for row in rows)])
+    (folder / "out.csv").unlink()
+    (folder / "out.csv").write_text(text)
+    assert run(command, folder).returncode == 2
+    assert (folder / "out.csv").read_text() == text

@@ -42,8 +42,17 @@ bool is_sound_archive(std::string_view bytes) try {
 /// What `predict` or `rollout` writes: its own header, and nothing else but numbers.
 bool is_own_table(std::string_view bytes) {
   const std::string_view header = bytes.substr(0, bytes.find_first_of("\r\n"));
-  const auto has = [&](std::string_view part) { return header.find(part) != std::string_view::npos; };
-  return ((has("_model_sd") && has("_noise_sd")) || (header.starts_with("start,step,") && has("_q95"))) &&
+  std::size_t cells = 1, predicted = 0, fans = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < header.size(); ++at) {
+    quoted = quoted != (header[at] == '"');
+    cells += header[at] == ',' && !quoted ? 1 : 0;
+    predicted += header.substr(at).starts_with("_noise_sd") ? 1 : 0;
+    fans += header.substr(at).starts_with("_q95") ? 1 : 0;
+  }
+  // Each output has three columns in the one, and seven in the other.
+  return (cells == 3 * predicted ||
+          (header.starts_with("start,step,") && fans > 0 && cells == 2 + 7 * fans)) &&
          bytes.find_first_not_of("0123456789.,e+-naif\r\n", header.size()) == std::string_view::npos;
 }
 

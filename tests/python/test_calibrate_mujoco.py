@@ -265,6 +265,11 @@ def test_an_attached_model_is_written_with_relative_paths(tmp_path):
     model.body("cart").mass = 2.4
     mujoco.mj_setConst(model, mujoco.MjData(model))
     result = calibrated(project, text, {MASS: 2.4}, {"q": noisy(stepped(model, u)[:, 0], 1e-4)}, {"u": u})
+    (tmp_path / "far/below").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "far/below")
+    result.save(tmp_path / "link/out")
+    for way in ("link", "far/below"):
+        assert mujoco.MjModel.from_xml_path(str(tmp_path / way / "out/model.xml")).nmesh == 3
     result.save(project / "out")
     moved = Path(shutil.move(project, tmp_path / "elsewhere"))
     saved = mujoco.MjModel.from_xml_path(str(moved / "out/model.xml"))

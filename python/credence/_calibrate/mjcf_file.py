@@ -129,14 +129,20 @@ class ModelFile:
     @staticmethod
     def text(spec: Any, folder: Path) -> bytes:
         """With the mark, and with paths that are relative to `folder`."""
+
+        def path_to(name: str) -> str:
+            """Through a symbolic link, `..` depends on how the folder was reached, so the path is absolute."""
+            relative = os.path.relpath(name, folder)
+            return (
+                relative if (folder / relative).resolve() == Path(name).resolve() else os.path.abspath(name)
+            )
+
         parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
         root = ElementTree.fromstring(spec.to_xml(), parser)
         for asset in root.iterfind("asset/*"):
-            asset.attrib |= {
-                key: os.path.relpath(name, folder) for key, name in asset.items() if "file" in key
-            }
+            asset.attrib |= {key: path_to(name) for key, name in asset.items() if "file" in key}
         for skin in root.iterfind("deformable/skin[@file]"):
-            skin.set("file", os.path.relpath(skin.attrib["file"], folder))
+            skin.set("file", path_to(skin.attrib["file"]))
         if spec.comment != MARK:
             root.insert(0, ElementTree.Comment(MARK))
         ElementTree.indent(root)

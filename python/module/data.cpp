@@ -8,6 +8,7 @@
 #include "host/log/checks/checked_logs.hpp"
 #include "host/log/column_fields.hpp"
 #include "host/log/read/listing.hpp"
+#include "host/log/read/numbers.hpp"
 #include "host/log/read/read.hpp"
 #include "python/module/frames.hpp"
 #include "python/module/interpreter.hpp"
@@ -233,6 +234,7 @@ void bind_data(nb::module_& module) {
 
   // For the readers in credence._formats.
   module.attr("ARRAY_VALUES") = limits::kArrayValues;
+  module.def("is_missing_text", [](const std::string& cell) { return io::detail::is_missing_value(cell); });
   module.def("guess_clock", [](const std::vector<std::string>& names) {
     const std::optional<std::size_t> clock = io::detail::guess_clock(names);
     return clock ? names[*clock] : "";

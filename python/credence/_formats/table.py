@@ -1,12 +1,12 @@
 """Tables whose columns have types: data frames, and what pyarrow reads."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime, time
 from typing import Any
 
 import numpy as np
 
-from credence._core import guess_clock
+from credence._core import guess_clock, is_missing_text
 from credence._formats.frame import Array, Frame, SignalSummary, rate_of, require_size, resolve
 
 
@@ -31,6 +31,7 @@ def as_numbers(values: Array) -> Array | None:
     if values.dtype.kind not in "OU":
         return None
     cells = values.tolist()
+    cells = [datetime.combine(date.min, cell) if isinstance(cell, time) else cell for cell in cells]
     present = [cell for cell in cells if not is_missing(cell)]
     try:
         if present and isinstance(present[0], str) and ":" in present[0]:
@@ -47,10 +48,10 @@ def as_numbers(values: Array) -> Array | None:
 
 
 def is_missing(cell: object) -> bool:
-    """None, NaN, no text, or pandas' NA or NaT, which is known by name so that pandas is not needed."""
+    """None, NaN, a word such as n/a, or pandas' NA or NaT, which is known by name so that pandas is not needed."""
     return (
         cell is None
-        or (isinstance(cell, str) and not cell.strip())
+        or (isinstance(cell, str) and is_missing_text(cell.strip()))
         or type(cell).__name__ in ("NAType", "NaTType")
         or (isinstance(cell, float) and cell != cell)
     )
@@ -59,8 +60,13 @@ def is_missing(cell: object) -> bool:
 def number_labels(labels: Array) -> Array:
     """Numbers for an episode's ids, in order of appearance."""
     numbers: dict[str, int] = {}
+
+    def is_absent(label: object) -> bool:
+        """Any word may be an id."""
+        return not label.strip() if isinstance(label, str) else is_missing(label)
+
     return np.array(
-        [np.nan if is_missing(label) else numbers.setdefault(str(label), len(numbers)) for label in labels]
+        [np.nan if is_absent(label) else numbers.setdefault(str(label), len(numbers)) for label in labels]
     )
 
 

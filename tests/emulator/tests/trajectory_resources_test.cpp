@@ -76,7 +76,7 @@ class TrialResiduals final : public Residuals {
   }
 
  private:
-  Simulation simulation(std::span<const double> particles) {
+  detail::Simulation simulation(std::span<const double> particles) {
     particles_.assign(particles.begin(), particles.end());
     return {trial_.shape, particles_, trial_.warm_up, trial_.segments};
   }

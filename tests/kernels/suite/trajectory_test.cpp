@@ -56,7 +56,7 @@ TEST_P(OnEachTrajectoryBackend, FollowsAFirstOrderLagExactly) {
   for (const float offset : {0.F, 1.F})
     particles.insert(particles.end(), {0, -0.5, 0.5, offset, 1, 0, 0.5, 0});
   const Segment segment{0, kRows};
-  const Simulation simulation{{.states = 1, .inputs = 1, .outputs = 1}, particles, 1, {&segment, 1}};
+  const detail::Simulation simulation{{.states = 1, .inputs = 1, .outputs = 1}, particles, 1, {&segment, 1}};
   const auto backend = GetParam().make(1);
   backend->write_rows(rows);
   std::vector<float> outputs(kRows), spread(kRows), weight{2};

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "host/model/state_space/record.hpp"
 #include "host/model/quantiles.hpp"
+#include "host/model/state_space/record.hpp"
 #include "kernels/trajectory.hpp"
 
 namespace credence::detail {

@@ -131,7 +131,7 @@ class ModelFile:
         """With the mark, and with paths that are relative to `folder`."""
 
         def path_to(name: str) -> str:
-            """Through a symbolic link, `..` depends on how the folder was reached, so the path is absolute."""
+            """Through a symbolic link, `..` depends on how the folder was reached, so it is left out."""
             relative = os.path.relpath(name, folder)
             return (
                 relative if (folder / relative).resolve() == Path(name).resolve() else os.path.abspath(name)

@@ -48,7 +48,7 @@ def as_numbers(values: Array) -> Array | None:
 
 
 def is_missing(cell: object) -> bool:
-    """None, NaN, a word such as n/a, or pandas' NA or NaT, which is known by name so that pandas is not needed."""
+    """None, NaN, a word such as n/a, or pandas' NA or NaT, which is known by name to spare an import."""
     return (
         cell is None
         or (isinstance(cell, str) and is_missing_text(cell.strip()))

@@ -23,8 +23,9 @@ TEST_F(Cli, EveryFitOptionReachesTheModelFile) {
       "1.5 "
       "--temperature 0.5 --schedule power:0.75 --seed 18446744073709551615");
   const Posterior model = Posterior::load(folder.path("model"));
-  EXPECT_EQ(model.columns(),
-            (Columns{.obs = {"x", "v"}, .action = {"u"}, .time = "t", .episode = "episode", .angles = {"x"}}));
+  EXPECT_EQ(
+      model.columns(),
+      (Columns{.obs = {"x", "v"}, .action = {"u"}, .time = "t", .episode = "episode", .angles = {"x"}}));
   EXPECT_EQ(
       model.model(),
       (ModelOptions{{5, 3}, Activation::tanh, Likelihood::student_t, Noise::known, 0.25, false, {"x"}, 2}));

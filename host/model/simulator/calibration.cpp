@@ -13,7 +13,7 @@ namespace credence {
 
 namespace {
 
-const Model& physics_of(const Model& model) {
+Model physics_of(const Model& model) {
   const auto* hybrid = dynamic_cast<const calibration::Hybrid*>(&detail::dynamics_of(model));
   return hybrid != nullptr ? hybrid->physics() : model;
 }

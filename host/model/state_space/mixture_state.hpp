@@ -19,7 +19,7 @@ class MixtureState final : public DynamicsState {
   }
   void assign(const DynamicsState& other) override { *this = static_cast<const MixtureState&>(other); }
   [[nodiscard]] int draws() const override;
-  void estimate(const LoggedRows& rows) override;
+  void estimate(const LoggedRows& logged) override;
   void step(std::span<const double> action, double dt, Expectation& expected) override;
   /// Each component's state, and then the delayed actions.
   [[nodiscard]] std::span<const double> vector() const override { return vector_; }

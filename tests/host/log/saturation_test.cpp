@@ -100,7 +100,7 @@ TEST(Saturation, APlanSeesBeyondASensorsRangeUnlessThatIsKept) {
 
 TEST(TrainingRows, ABufferWithoutSuccessorsIsRefused) {
   ReplayBuffer data(Columns::transitions(1, 1));
-  for (double x = 0; x < 50; ++x) data.append({std::array{x}, std::array{1.0}, std::array{x}});
+  for (int x = 0; x < 50; ++x) data.append({std::array{1.0 * x}, std::array{1.0}, std::array{1.0 * x}});
   EXPECT_REFUSED(fit(data, test::brief_fit({}, 10)), "in place");
   EXPECT_REFUSED(Learner(data, {}), "in place");
 }

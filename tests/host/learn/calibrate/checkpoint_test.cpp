@@ -18,7 +18,8 @@ struct Counted {
 
   SimulatorSpec spec() {
     return {.simulate_batch = [this](std::span<SimulatorRun> batch) {
-      if ((runs += batch.size()) > most) throw Stopped();
+      runs += batch.size();
+      if (runs > most) throw Stopped();
       for (SimulatorRun& run : batch) {
         const double own = run.parameters.size() > 3 ? run.parameters[3] : 1;
         if (run.parameters[0] < 4.5)

@@ -330,7 +330,7 @@ TEST_F(Table, BlocksAndThreadsChangeNothing) {
     path = scratch.write("long.csv", text + "a,b,0,\r\n");
     EXPECT_REFUSED(io::read({&path, 1}, {.columns = with_id, .threads = threads}),
                    fmt::format("line {}, column 2", 2 * kRows + 2));
-    path = scratch.write("long.csv", text + "a,b,0,\r\n" + text + "a,c,0,\r\n");
+    path = scratch.write("long.csv", fmt::format("{0}a,b,0,\r\n{0}a,c,0,\r\n", text));
     EXPECT_REFUSED(io::read({&path, 1}, {.columns = with_id, .threads = threads}), "the cell is 'b'");
   }
 }

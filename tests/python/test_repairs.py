@@ -154,3 +154,20 @@ def test_keep_turns_a_models_counter_off_in_its_one_step_scores():
     wraps = np.sum(np.diff(log["x"]) < 0)
     assert model.evaluate(log).rmse[0] < 1
     assert model.evaluate(log, keep="counter").rmse[0] == pytest.approx(1024 * np.sqrt(wraps / 599), rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_limit_beyond_a_sensors_range_still_binds_a_plan():
+    log = lag(1)
+    model = credence.fit({"v": np.minimum(log["v"], 0.3), "u": log["u"]}, obs="v", action="u", **LINEAR)
+    planner = credence.Planner(
+        [0],
+        [5],
+        horizon=1,
+        rounds=8,
+        reward=lambda obs, action, after: action[0],
+        limits={"v": (None, 0.5)},
+        probability=0,
+    )
+    # 0.9 v + 0.1 u reaches the limit at this action.
+    assert planner.plan(model.draws(draws=8), [0.25]) == pytest.approx([2.75], abs=0.1)

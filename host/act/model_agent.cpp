@@ -61,6 +61,13 @@ std::vector<double> column_ranges(const ReplayBuffer& data) {
   return high;
 }
 
+/// An agent copies what it observes, so an observation that never changes is the task's, as a bandit's is.
+Columns columns_as_observed(const Spaces& spaces, bool with_reward) {
+  Columns columns = detail::columns_of(spaces, with_reward);
+  columns.keep = {"successors"};
+  return columns;
+}
+
 }  // namespace
 
 struct ModelAgent::Impl {
@@ -68,7 +75,7 @@ struct ModelAgent::Impl {
       : spaces(agent_spaces),
         options(with_agent_defaults(agent_options)),
         planner(spaces.action, options.planner, options.seed),
-        data(detail::columns_of(spaces, !options.planner.reward)),
+        data(columns_as_observed(spaces, !options.planner.reward)),
         learner(new_learner()),
         random({options.seed, detail::Purpose::agent}),
         noise(spaces.action.low.size()),

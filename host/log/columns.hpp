@@ -32,9 +32,9 @@ inline void add_names(std::vector<std::string>& names, const std::vector<std::st
 }
 
 /// The kinds of repair, each of which `Columns::keep` can turn off.
-inline const std::vector<std::string> kRepairs{"held",       "outlier", "clock",     "gap",
-                                               "rates",      "reset",   "angle",     "degrees",
-                                               "quaternion", "counter", "instances", "clipped"};
+inline const std::vector<std::string> kRepairs{"held",      "outlier", "clock",     "gap",        "rates",
+                                               "reset",     "angle",   "degrees",   "quaternion", "counter",
+                                               "instances", "clipped", "successors"};
 
 inline bool repairs(const Columns& columns, std::string_view kind) { return !contains(columns.keep, kind); }
 
@@ -57,8 +57,8 @@ void add_sensors(Columns& to, const Columns& from);
 
 inline constexpr std::string_view kNoSuccessors =
     "next_obs equals obs in every row, so the data shows no change to learn. Most often the environment "
-    "changes "
-    "one array in place, and both were stored from it: store a copy of obs before each step";
+    "changes one array in place, and both were stored from it: store a copy of obs before each step. If "
+    "nothing does change, give --keep successors";
 
 /// Throws InputError for columns that conflict, repeat, predict nothing or pass the limits.
 void check_columns(const Columns& columns);

@@ -91,8 +91,8 @@ std::optional<ReplayBuffer> filtered_rows(const ReplayBuffer& data, const Column
 
 std::optional<ReplayBuffer> training_rows(const ReplayBuffer& data, Columns model) {
   require_same_shape(model, data.columns());
-  require_successors(data);
   add_sensors(model, data.columns());
+  if (repairs(model, "successors")) require_successors(data);
   return filtered_rows(data, with_clips(model, find_range_ends(data, model)));
 }
 

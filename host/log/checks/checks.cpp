@@ -41,7 +41,7 @@ void check_file(FileLog& log, unsigned threads) {
     if (log.repairs("outlier")) remove_outliers(log, threads);
     return;
   }
-  require_successors(log);
+  if (log.repairs("successors")) require_successors(log);
   require_unit_quaternions(log);
   follow_ids(log);
   warn_of_lone_ids(log);

@@ -91,7 +91,13 @@ def test_a_stopped_run_is_resumed_to_the_same_result(folder, ending):
     checkpoint = folder / "out.checkpoint"
     command = words("-o out --json --checkpoint-every 1e-9")
     with subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as stopped:
         while not checkpoint.exists() and stopped.poll() is None:
             time.sleep(0.001)

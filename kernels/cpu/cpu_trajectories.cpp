@@ -25,6 +25,22 @@ struct TrajectoryWorker {
   std::vector<double> sums;  ///< of its chunk
 };
 
+/// See Advance. It is 0 unless the 1 among the features is safe too.
+float safe_feature(const Simulation& simulation) {
+  const StateSpace& shape = simulation.shape;
+  float steepest = 1;
+  for (std::size_t first = 0; first < simulation.particles.size(); first += shape.weights()) {
+    for (int unit = 0; unit < shape.readout(); unit += shape.features()) {
+      float sum = 0;
+      for (const float weight : simulation.particles.subspan(first + unit, shape.features()))
+        sum += std::abs(weight);
+      steepest = std::max(steepest, sum);
+    }
+  }
+  const auto safe = static_cast<float>(kLargestUnitSum / kUnitScale / steepest);
+  return safe >= 1 ? safe : 0;
+}
+
 class CpuTrajectories final : public TrajectoryBackend {
  public:
   CpuTrajectories(int threads, const TrajectorySimd& simd) : simd_(simd), workers_(threads) {}
@@ -109,15 +125,22 @@ class CpuTrajectories final : public TrajectoryBackend {
     const std::size_t lanes = simd_.lanes, size = simulation.shape.weights(), count = simulation.count();
     const std::size_t multiple = std::max<std::size_t>(lanes, 4),
                       columns = divide_up(count, multiple) * multiple;
+    const std::size_t scaled = simulation.shape.readout();
     weights_.resize(columns * size);
     for (std::size_t k = 0; k < columns; ++k) {
       const float* theta = &simulation.particles[k < count ? k * size : 0];
       float* lane = &weights_[k / lanes * lanes * size + k % lanes];
-      for (std::size_t i = 0; i < size; ++i) lane[i * lanes] = theta[i];
+      for (std::size_t i = 0; i < scaled; ++i) lane[i * lanes] = static_cast<float>(kUnitScale * theta[i]);
+      for (std::size_t i = scaled; i < size; ++i) lane[i * lanes] = theta[i];
     }
     find_ranges(simulation);
-    return {simd_,         simulation, rows_.data(), weights_.data(), static_cast<int>(columns / lanes),
-            ranges_.data()};
+    return {simd_,
+            simulation,
+            rows_.data(),
+            weights_.data(),
+            static_cast<int>(columns / lanes),
+            ranges_.data(),
+            safe_feature(simulation)};
   }
 
   void find_ranges(const Simulation& simulation) {
@@ -152,7 +175,7 @@ class CpuTrajectories final : public TrajectoryBackend {
   /// Calls `visit(worker, first segment, end)` for each chunk, and adds the workers' sums to `total_`.
   template <typename Visit>
   void for_each_chunk(std::size_t sums, const Visit& visit) {
-    total_.assign(sums, 0);
+    if (chunks_.size() == 1) total_.assign(sums, 0);
     for (std::size_t wave = 0; wave + 1 < chunks_.size(); wave += workers_.size()) {
       const int parts = static_cast<int>(std::min(workers_.size(), chunks_.size() - 1 - wave));
       run_parts(static_cast<int>(workers_.size()), parts, [&](int part) {
@@ -160,7 +183,12 @@ class CpuTrajectories final : public TrajectoryBackend {
         visit(workers_[part], chunks_[wave + part], chunks_[wave + part + 1]);
       });
       for (int part = 0; part < parts; ++part) {
-        std::ranges::transform(total_, workers_[part].sums, total_.begin(), std::plus{});
+        std::vector<double>& own = workers_[part].sums;
+        if (wave + part == 0) {
+          total_.swap(own);
+        } else {
+          std::ranges::transform(total_, own, total_.begin(), std::plus{});
+        }
       }
     }
   }

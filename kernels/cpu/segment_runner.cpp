@@ -93,6 +93,7 @@ void SegmentRunner::advance(int panel, bool warms_up) {
                       .rows = rows_.data(),
                       .weights = job_->weights + std::size_t{1} * panel * shape.weights() * job_->simd.lanes,
                       .ranges = job_->ranges,
+                      .safe_feature = job_->safe_feature,
                       .states = states_of(panel),
                       .scratch = scratch_.data(),
                       .outputs = warms_up ? nullptr : outputs_.data()});

@@ -17,6 +17,7 @@ struct PanelledSimulation {
   const float* weights;  ///< panels × θ × lanes
   int panels;
   const StateRange* ranges;  ///< by row of M
+  float safe_feature;        ///< see Advance
 };
 
 /// One thread's work space for running every panel over a group of segments, a tile of steps at a time.

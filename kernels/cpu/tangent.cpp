@@ -9,7 +9,7 @@ TangentWorker::TangentWorker(const Context& context)
     : context_(context),
       network_(context.network),
       simd_(context.simd),
-      pairs_(tangent_simd(context.simd)),
+      pairs_(tangent_simd(context.simd.name)),
       layers_(context),
       tile_(network_),
       layer_count_(network_.layer_count() - (has_known_noise() ? 1 : 0)),

@@ -62,8 +62,11 @@ inline void forward_sweep(const Sweep& shared, float* states) {
     }
     for (int i = shape.angles; i < shape.states; ++i) set_vector(tape, 1 + i, vector_at(states, i));
     multiply_vectors(a.transposed, shape.hidden, shape.features(), tape, tape + shape.features() * kLanes);
-    for (int k = shape.features(); k < shape.terms(); ++k)
-      set_vector(tape, k, tanh_of(tanh_exponent(vector_at(tape, k))));
+    for (int k = shape.features(); k < shape.terms(); ++k) {
+      const Vector scaled =
+          within(vector_at(tape, k) * splat(static_cast<float>(kUnitScale)), kLargestUnitSum);
+      set_vector(tape, k, tanh_of(tanh_exponent(scaled)));
+    }
     multiply_vectors(a.transposed + shape.readout(), shape.results(), shape.terms(), tape, results);
     for (int j = 0; j < shape.outputs; ++j) {
       const Vector logged = vector_at(tape, shape.logged() + j);
@@ -79,7 +82,7 @@ inline void forward_sweep(const Sweep& shared, float* states) {
     for (int i = 0; i < shape.states; ++i) {
       Vector next = hn::MulAdd(pace, vector_at(results, i), vector_at(states, i));
       if (a.observe) next = next + vector_at(corrections, i);
-      set_vector(states, i, hn::Min(hn::Max(next, splat(-kStateBound)), splat(kStateBound)));
+      set_vector(states, i, within(next, kStateBound));
     }
   }
 }
@@ -196,12 +199,7 @@ const AdjointSimd& adjoint_table() {
 namespace credence::detail::cpu {
 
 const AdjointSimd& adjoint_simd(std::string_view instruction_set) {
-  using Table = const AdjointSimd& (*)();
-  const Table tables[] = {HWY_CHOOSE_AVX3(adjoint_table), HWY_CHOOSE_AVX2(adjoint_table)};
-  for (const Table table : tables) {
-    if (table != nullptr && table().name == instruction_set) return table();
-  }
-  return HWY_STATIC_DISPATCH(adjoint_table)();
+  return CREDENCE_TABLE_NAMED(instruction_set, adjoint_table);
 }
 
 }  // namespace credence::detail::cpu

@@ -123,13 +123,13 @@ HWY_AFTER_NAMESPACE();
 
 namespace credence::detail::cpu::HWY_NAMESPACE {
 
-/// Null unless `simd` is this instruction set's.
-const TangentSimd* tangent_table(const Simd& simd) {
-  static constexpr TangentSimd kTable{.draw = draw_pair,
-                                      .activate = activate_and_square,
-                                      .subtract_baselines = subtract_baselines,
-                                      .score = score_pair};
-  return std::string_view(simd.name) == hwy::TargetName(HWY_TARGET) ? &kTable : nullptr;
+const TangentSimd& tangent_table() {
+  static const TangentSimd simd{.name = hwy::TargetName(HWY_TARGET),
+                                .draw = draw_pair,
+                                .activate = activate_and_square,
+                                .subtract_baselines = subtract_baselines,
+                                .score = score_pair};
+  return simd;
 }
 
 }  // namespace credence::detail::cpu::HWY_NAMESPACE
@@ -137,13 +137,8 @@ const TangentSimd* tangent_table(const Simd& simd) {
 #if HWY_ONCE
 namespace credence::detail::cpu {
 
-const TangentSimd& tangent_simd(const Simd& simd) {
-  using Table = const TangentSimd* (*)(const Simd&);
-  const Table tables[] = {HWY_CHOOSE_AVX3(tangent_table), HWY_CHOOSE_AVX2(tangent_table)};
-  for (const Table table : tables) {
-    if (const TangentSimd* found = table != nullptr ? table(simd) : nullptr) return *found;
-  }
-  return *HWY_STATIC_DISPATCH(tangent_table)(simd);
+const TangentSimd& tangent_simd(std::string_view instruction_set) {
+  return CREDENCE_TABLE_NAMED(instruction_set, tangent_table);
 }
 
 }  // namespace credence::detail::cpu

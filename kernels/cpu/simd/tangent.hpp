@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string_view>
 
 #include "kernels/cpu/simd/simd.hpp"
 
@@ -51,6 +52,8 @@ struct PairScores {
 };
 
 struct TangentSimd {
+  const char* name;
+
   void (*draw)(const PairDraw& draw);
   /// Replaces a tile of z by h, and writes h².
   void (*activate)(Activation activation, int units, float* z, float* squares);
@@ -58,7 +61,7 @@ struct TangentSimd {
   void (*score)(const PairScores& scores);
 };
 
-/// For one of available_simd().
-const TangentSimd& tangent_simd(const Simd& simd);
+/// `instruction_set` is the name of one of available_simd().
+const TangentSimd& tangent_simd(std::string_view instruction_set);
 
 }  // namespace credence::detail::cpu

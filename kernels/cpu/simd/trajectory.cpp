@@ -20,7 +20,7 @@ namespace credence::detail::cpu::HWY_NAMESPACE {
 template <int kUnits, int kSegments>
 HWY_INLINE void add_terms(const float* weights, std::ptrdiff_t row, const float* terms, int count,
                           Vector (&sums)[kUnits][kSegments]) {
-#pragma GCC unroll 1
+#pragma GCC unroll 2
   for (; count > 0; --count, weights += kLanes, terms += kSegments * kLanes) {
     Vector w[kUnits];
     CREDENCE_UNROLL for (int j = 0; j < kUnits; ++j) w[j] = load(weights + j * row);
@@ -33,7 +33,7 @@ HWY_INLINE void add_terms(const float* weights, std::ptrdiff_t row, const float*
 
 /// kUnits rows of M, from `first` on, times the terms of each segment. The first term is 1, and is not read.
 template <int kUnits, int kSegments>
-HWY_INLINE void readout_block(const Advance& a, int first, float* results) {
+HWY_INLINE void readout_block(const Advance& a, int first, float* changes, float* outputs) {
   constexpr int kLine = kSegments * kLanes;
   const int size = a.shape.terms(), rest = 1 + a.shape.states;
   const std::ptrdiff_t row = size * kLanes;
@@ -50,19 +50,21 @@ HWY_INLINE void readout_block(const Advance& a, int first, float* results) {
   }
   add_terms(weights + begin * kLanes, row, a.scratch + begin * kLine, size - begin, sums);
   CREDENCE_UNROLL for (int j = 0; j < kUnits; ++j) {
-    CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s)
-        store(sums[j][s], results + (first + j) * kLine + s * kLanes);
+    const int output = first + j - a.shape.states;
+    float* const out = output < 0 ? changes + (first + j) * kLine : outputs + output * kLine;
+    CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) store(sums[j][s], out + s * kLanes);
   }
 }
 
 /// Two blocks of 2 keep more sums in flight than a 3 and a 1.
 template <int kSegments>
-HWY_INLINE void readout(const Advance& a, float* results) {
+HWY_INLINE void readout(const Advance& a, float* changes, float* outputs) {
   const int units = a.shape.results();
   int unit = 0;
-  for (; units - unit == 3 || units - unit > 4; unit += 3) readout_block<3, kSegments>(a, unit, results);
-  for (; units - unit >= 2; unit += 2) readout_block<2, kSegments>(a, unit, results);
-  if (unit < units) readout_block<1, kSegments>(a, unit, results);
+  for (; units - unit == 3 || units - unit > 4; unit += 3)
+    readout_block<3, kSegments>(a, unit, changes, outputs);
+  for (; units - unit >= 2; unit += 2) readout_block<2, kSegments>(a, unit, changes, outputs);
+  if (unit < units) readout_block<1, kSegments>(a, unit, changes, outputs);
 }
 
 /// One unit's sums, on each segment.
@@ -80,22 +82,45 @@ HWY_INLINE void sum_unit(const float* weights, int size, const float* terms, Vec
 }
 
 /// A unit's divisions are begun beside the next unit's sums, so the divider and the multipliers work at once.
-template <int kSegments>
+template <int kSegments, bool kIsSafe>
 HWY_INLINE void hidden_layer(const float* weights, int units, int size, const float* terms, float* out) {
-  if (units == 0) return;
   Vector sums[kSegments];
   TanhExponent exponents[kSegments];
+  const auto split_sums = [&]() HWY_ATTR {
+    CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) exponents[s] =
+        tanh_exponent(kIsSafe ? sums[s] : within(sums[s], kLargestUnitSum));
+  };
   sum_unit<kSegments>(weights, size, terms, sums);
-  CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) exponents[s] = tanh_exponent(sums[s]);
+  split_sums();
   for (; units > 1; --units, out += kSegments * kLanes) {
     weights += size * kLanes;
     sum_unit<kSegments>(weights, size, terms, sums);
     CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) store(tanh_of(exponents[s]), out + s * kLanes);
-    CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) exponents[s] = tanh_exponent(sums[s]);
+    split_sums();
   }
   CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) store(tanh_of(exponents[s]), out + s * kLanes);
 }
 
+/// Bounding each unit's sum is a sixth of tanh's work, and changes nothing while the features are small.
+template <int kSegments>
+HWY_INLINE void write_hidden_units(const Advance& a) {
+  constexpr int kLine = kSegments * kLanes;
+  const int size = a.shape.features();
+  Vector largest = splat(0);
+  for (int k = 1; k < size; ++k) {
+    Vector of_feature = hn::Abs(load(a.scratch + k * kLine));
+    CREDENCE_UNROLL for (int s = kLanes; s < kLine; s += kLanes) of_feature =
+        hn::Max(of_feature, hn::Abs(load(a.scratch + k * kLine + s)));
+    largest = hn::Max(largest, of_feature);
+  }
+  if (hn::AllTrue(FloatTag(), largest < splat(a.safe_feature))) {
+    hidden_layer<kSegments, true>(a.weights, a.shape.hidden, size, a.scratch, a.scratch + size * kLine);
+  } else {
+    hidden_layer<kSegments, false>(a.weights, a.shape.hidden, size, a.scratch, a.scratch + size * kLine);
+  }
+}
+
+/// Those that are not states themselves.
 template <int kSegments>
 HWY_INLINE void write_features(const StateSpace& shape, const float* states, const float* const* rows,
                                float* terms) {
@@ -105,11 +130,6 @@ HWY_INLINE void write_features(const StateSpace& shape, const float* states, con
     store(turn.sine, terms + kLine + i);
     store(turn.cosine - splat(1), terms + shape.first_cosine() * kLine + i);
   }
-  for (int i = shape.angles; i < shape.states; ++i) {
-    CREDENCE_UNROLL for (int s = 0; s < kLine; s += kLanes) {
-      store(load(states + i * kLine + s), terms + (1 + i) * kLine + s);
-    }
-  }
   for (int i = 0; i < shape.inputs; ++i) {
     CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) {
       store(splat(rows[s][i]), terms + (shape.first_input() + i) * kLine + s * kLanes);
@@ -117,61 +137,55 @@ HWY_INLINE void write_features(const StateSpace& shape, const float* states, con
   }
 }
 
-/// Replaces ŷ by y − ŷ, or by 0 where y was not logged.
+/// y − ŷ, or 0 where y was not logged. They may replace the outputs.
 template <int kSegments>
-HWY_INLINE void write_innovations(const StateSpace& shape, const float* const* rows, float* outputs) {
+HWY_INLINE void write_innovations(const StateSpace& shape, const float* const* rows, const float* outputs,
+                                  float* out) {
   for (int j = 0; j < shape.outputs; ++j) {
-    CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s, outputs += kLanes) {
+    CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s, outputs += kLanes, out += kLanes) {
       const float logged = rows[s][shape.inputs + j];
-      store(std::isnan(logged) ? splat(0) : splat(logged) - load(outputs), outputs);
+      store(std::isnan(logged) ? splat(0) : splat(logged) - load(outputs), out);
     }
   }
 }
 
+/// Meanwhile the states that are not angles are kept among the terms.
 template <int kSegments>
 HWY_NOINLINE void advance_group(const Advance& shared) {
   constexpr int kLine = kSegments * kLanes;
   const Advance a = shared;  // a copy cannot alias what is stored
   const StateSpace& shape = a.shape;
-  float* const hidden = a.scratch + shape.features() * kLine;
   float* const changes = a.scratch + shape.terms() * kLine;
-  float* const outputs = changes + shape.states * kLine;
-  const int corrections = a.observe ? shape.outputs : 0;
+  float* const innovations = changes + shape.states * kLine;
+  const int corrections = a.observe ? shape.outputs : 0, angles = shape.angles * kLine;
+  std::copy(a.states + angles, a.states + shape.states * kLine, a.scratch + kLine + angles);
   for (int step = 0; step < a.steps; ++step) {
     const float* const* rows = a.rows + step * kSegments;
+    float* const outputs = a.outputs != nullptr ? a.outputs + step * shape.outputs * kLine : innovations;
     write_features<kSegments>(shape, a.states, rows, a.scratch);
-    hidden_layer<kSegments>(a.weights, shape.hidden, shape.features(), a.scratch, hidden);
-    readout<kSegments>(a, changes);
-    for (int i = 0; i < shape.angles * kLine; i += kLanes) {
-      store(load(outputs + i) + load(a.states + i), outputs + i);
-    }
-    if (a.outputs != nullptr) {
-      float* const kept = a.outputs + step * shape.outputs * kLine;
-      for (int j = 0; j < shape.outputs * kLine; j += kLine) {
-        CREDENCE_UNROLL for (int s = 0; s < kLine; s += kLanes) store(load(outputs + j + s), kept + j + s);
-      }
-    }
-    if (a.observe) write_innovations<kSegments>(shape, rows, outputs);
+    if (shape.hidden > 0) write_hidden_units<kSegments>(a);
+    readout<kSegments>(a, changes, outputs);
+    for (int i = 0; i < angles; i += kLanes) store(load(outputs + i) + load(a.states + i), outputs + i);
+    if (a.observe) write_innovations<kSegments>(shape, rows, outputs, innovations);
     Vector pace[kSegments];
     CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) pace[s] = splat(rows[s][shape.row_size() - 1]);
     for (int i = 0; i < shape.states; ++i) {
+      float* const state = (i < shape.angles ? a.states : a.scratch + kLine) + i * kLine;
       Vector x[kSegments];
       CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) {
-        x[s] = hn::MulAdd(pace[s], load(changes + i * kLine + s * kLanes),
-                          load(a.states + i * kLine + s * kLanes));
+        x[s] = hn::MulAdd(pace[s], load(changes + i * kLine + s * kLanes), load(state + s * kLanes));
       }
       for (int j = 0; j < corrections; ++j) {
         const Vector gain = load(a.weights + (shape.observer() + i * shape.outputs + j) * kLanes);
         CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) {
-          x[s] = hn::MulAdd(gain, load(outputs + j * kLine + s * kLanes), x[s]);
+          x[s] = hn::MulAdd(gain, load(innovations + j * kLine + s * kLanes), x[s]);
         }
       }
-      CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s) {
-        store(hn::Min(hn::Max(x[s], splat(-kStateBound)), splat(kStateBound)),
-              a.states + i * kLine + s * kLanes);
-      }
+      CREDENCE_UNROLL for (int s = 0; s < kSegments; ++s)
+          store(within(x[s], kStateBound), state + s * kLanes);
     }
   }
+  std::copy(a.scratch + kLine + angles, a.scratch + (1 + shape.states) * kLine, a.states + angles);
 }
 
 inline void advance(const Advance& advance) {
@@ -185,47 +199,55 @@ inline void deviations(const float* outputs, std::span<const Cell> cells, float*
   }
 }
 
-/// Four columns of D, from `left` on, against kPanels panels of it.
-template <int kPanels>
+/// kColumns of D, from `left` on, against kPanels panels of it.
+template <int kColumns, int kPanels>
 HWY_NOINLINE void add_gram_block(const float* left, const float* right, std::size_t stride, int cells,
                                  double* gram, int columns) {
-  Vector sums[4][kPanels];
-  CREDENCE_UNROLL for (auto& line : sums) { CREDENCE_UNROLL for (Vector& sum : line) sum = splat(0); }
+  constexpr int kWidth = kPanels * kLanes, kDoublesInALine = 8;
+  Vector sums[kColumns][kPanels];
+  CREDENCE_UNROLL for (int c = 0; c < kColumns; ++c) {
+    CREDENCE_UNROLL for (Vector& sum : sums[c]) sum = splat(0);
+    CREDENCE_UNROLL for (int i = 0; i <= kWidth; i += kDoublesInALine)
+        __builtin_prefetch(gram + c * columns + std::min(i, kWidth - 1));
+  }
 #pragma GCC unroll 2
   for (int cell = cells; cell > 0; --cell, left += kLanes, right += kLanes) {
     Vector d[kPanels];
     CREDENCE_UNROLL for (int p = 0; p < kPanels; ++p) d[p] = load(right + p * stride);
-    CREDENCE_UNROLL for (int c = 0; c < 4; ++c) {
+    CREDENCE_UNROLL for (int c = 0; c < kColumns; ++c) {
       const Vector factor = splat(left[c / kLanes * stride + c % kLanes]);
       CREDENCE_UNROLL for (int p = 0; p < kPanels; ++p) sums[c][p] = hn::MulAdd(factor, d[p], sums[c][p]);
     }
   }
-  HWY_ALIGN float block[4][kPanels * kLanes];
-  CREDENCE_UNROLL for (int c = 0; c < 4; ++c) {
+  HWY_ALIGN float block[kColumns][kWidth];
+  CREDENCE_UNROLL for (int c = 0; c < kColumns; ++c) {
     CREDENCE_UNROLL for (int p = 0; p < kPanels; ++p) store(sums[c][p], block[c] + p * kLanes);
   }
-  for (int c = 0; c < 4; ++c) {
-    for (int i = 0; i < kPanels * kLanes; ++i) gram[c * columns + i] += block[c][i];
+  for (int c = 0; c < kColumns; ++c) {
+    for (int i = 0; i < kWidth; ++i) gram[c * columns + i] += block[c][i];
   }
 }
 
-/// The kPanels panels before `end`, which stay in the first cache while the columns up to them pass.
+/// The kPanels panels before `end`, which stay in the first cache while the columns from `column` on pass. A
+/// panel is left out once the columns have passed it.
 template <int kPanels>
-HWY_INLINE void add_gram_panels(const float* panels, std::size_t stride, int cells, int columns, int end,
-                                double* gram) {
+HWY_INLINE void add_gram_panels(const float* panels, std::size_t stride, int cells, int columns, int column,
+                                int end, double* gram) {
+  constexpr int kColumns = kPanels == 1 && kLanes >= 8 ? 8 : 4;
   const int first = end - kPanels;
-  for (int column = 0; column < end * kLanes; column += 4) {
-    add_gram_block<kPanels>(panels + column / kLanes * stride + column % kLanes, panels + first * stride,
-                            stride, cells, gram + std::size_t{1} * column * columns + first * kLanes,
-                            columns);
+  for (; column < (first + 1) * kLanes; column += kColumns) {
+    add_gram_block<kColumns, kPanels>(panels + column / kLanes * stride + column % kLanes,
+                                      panels + first * stride, stride, cells,
+                                      gram + std::size_t{1} * column * columns + first * kLanes, columns);
   }
+  if constexpr (kPanels > 1) add_gram_panels<kPanels - 1>(panels, stride, cells, columns, column, end, gram);
 }
 
 inline void add_gram(const float* panels, std::size_t stride, int cells, int columns, double* gram) {
   int end = columns / kLanes;
-  for (; end >= 3; end -= 3) add_gram_panels<3>(panels, stride, cells, columns, end, gram);
-  if (end == 2) add_gram_panels<2>(panels, stride, cells, columns, end, gram);
-  if (end == 1) add_gram_panels<1>(panels, stride, cells, columns, end, gram);
+  for (; end >= 3; end -= 3) add_gram_panels<3>(panels, stride, cells, columns, 0, end, gram);
+  if (end == 2) add_gram_panels<2>(panels, stride, cells, columns, 0, end, gram);
+  if (end == 1) add_gram_panels<1>(panels, stride, cells, columns, 0, end, gram);
 }
 
 }  // namespace credence::detail::cpu::HWY_NAMESPACE
@@ -244,12 +266,7 @@ const TrajectorySimd& trajectory_table() {
 namespace credence::detail::cpu {
 
 const TrajectorySimd& trajectory_simd(std::string_view instruction_set) {
-  using Table = const TrajectorySimd& (*)();
-  const Table tables[] = {HWY_CHOOSE_AVX3(trajectory_table), HWY_CHOOSE_AVX2(trajectory_table)};
-  for (const Table table : tables) {
-    if (table != nullptr && table().name == instruction_set) return table();
-  }
-  return HWY_STATIC_DISPATCH(trajectory_table)();
+  return CREDENCE_TABLE_NAMED(instruction_set, trajectory_table);
 }
 
 }  // namespace credence::detail::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <numbers>
 #include <span>
 #include <string_view>
 
@@ -12,6 +13,11 @@ namespace credence::detail::cpu {
 
 /// Segments that step together, so that a weight is loaded once for all of them.
 inline constexpr int kGroupSegments = 4;
+
+/// A panel holds W times this, so that a hidden unit's sum is the logarithm of e^2z to base 2.
+inline constexpr double kUnitScale = 2 * std::numbers::log2e;
+/// Up to this size, such a sum gives a power that a float can hold.
+inline constexpr float kLargestUnitSum = 120;
 
 /// The terms of a row of M that count: the first, those from `begin` to `end`, and all after the states. The
 /// others are 0 in every particle, as most are in a linear part that is in modal form.
@@ -26,8 +32,9 @@ struct Advance {
   int steps = 0;
   bool observe = false;            ///< the observer acts
   const float* const* rows = {};   ///< steps × segments stored rows
-  const float* weights = nullptr;  ///< θ × lanes
+  const float* weights = nullptr;  ///< θ × lanes, with W in the units of kUnitScale
   const StateRange* ranges = {};   ///< by row of M
+  float safe_feature = 0;          ///< with no feature larger than this, no unit passes kLargestUnitSum
   float* states = nullptr;         ///< states × segments × lanes; read and written
   float* scratch = nullptr;        ///< (terms + results) × segments × lanes
   float* outputs = nullptr;        ///< steps × outputs × segments × lanes; null in the warm-up

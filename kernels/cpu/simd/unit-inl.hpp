@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/cpu/simd/math-inl.hpp"
+#include "kernels/cpu/simd/trajectory.hpp"
 
 // The tanh of a state-space model's hidden unit, in two halves that a loop can overlap.
 HWY_BEFORE_NAMESPACE();
@@ -18,22 +19,21 @@ struct TanhExponent {
   Vector r;
 };
 
-HWY_INLINE TanhExponent tanh_exponent(Vector z) {
-  constexpr float kSaturated = 10;
-  const Vector to_base_two = splat(2 * std::numbers::log2e_v<float>);
-  z = hn::Min(hn::Max(z, splat(-kSaturated)), splat(kSaturated));
-  const Vector rounded = hn::MulAdd(z, to_base_two, splat(kRounder));
-  return {hn::ShiftLeft<23>(bits_of(rounded)), hn::MulSub(z, to_base_two, rounded - splat(kRounder))};
+/// From z in the units of kUnitScale, which is at most kLargestUnitSum in size.
+HWY_INLINE TanhExponent tanh_exponent(Vector scaled) {
+  const Vector rounded = scaled + splat(kRounder);
+  return {hn::ShiftLeft<23>(bits_of(rounded)), scaled - (rounded - splat(kRounder))};
 }
+
+HWY_INLINE Vector within(Vector x, float bound) { return hn::Min(hn::Max(x, splat(-bound)), splat(bound)); }
 
 /// tanh z = (e^2z − 1) / (e^2z + 1), within 4e-7: the sums that it enters need no relative precision near 0.
 /// 2^r is taken as a ratio of quadratics, so one division serves both. Their coefficients are minimax, and
 /// exact at ±½, so that there are no jumps.
 HWY_INLINE Vector tanh_of(const TanhExponent& e) {
   constexpr float kEven = 25.04558F, kOdd = 8.6800708F;
-  const Vector even = hn::MulAdd(e.r, e.r, splat(kEven));
-  const Vector above = from_bits(bits_of(hn::MulAdd(e.r, splat(kOdd), even)) + e.n);
-  const Vector below = hn::NegMulAdd(e.r, splat(kOdd), even);
+  const Vector below = hn::MulAdd(e.r - splat(kOdd), e.r, splat(kEven));
+  const Vector above = from_bits(bits_of(hn::MulAdd(e.r, splat(2 * kOdd), below)) + e.n);
   return (above - below) / (above + below);
 }
 

@@ -116,6 +116,29 @@ TEST_P(OnEachTrajectoryBackend, KeepsAParticleThatRunsAwayFinite) {
   EXPECT_TRUE(std::isfinite(errors[2]));
 }
 
+// ŷ = tanh(b + 2u), from small sums to those whose exponential no float can hold.
+TEST_P(OnEachTrajectoryBackend, SaturatesAUnitAtAnySum) {
+  std::vector<float> inputs, rows{0, 0, 1};
+  for (int power = -25; power < 150; ++power) {
+    const auto size = static_cast<float>(std::pow(1.2, power));
+    inputs.insert(inputs.end(), {size, -size});
+  }
+  for (const float input : inputs) rows.insert(rows.end(), {input, 0, 1});
+  const Segment segment{0, static_cast<std::uint32_t>(inputs.size())};
+  const auto backend = GetParam().make(1);
+  backend->write_rows(rows);
+  for (const float bias : {0.F, 30.F, -60.F}) {
+    const std::vector<float> theta{bias, 0, 2, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0};
+    std::vector<float> outputs(inputs.size()), spread(inputs.size());
+    backend->trace({{.states = 1, .inputs = 1, .outputs = 1, .hidden = 1}, theta, 1, {&segment, 1}}, outputs,
+                   spread);
+    // The error of tanh itself, and the rounding of two terms that cancel.
+    const double tolerance = 5e-7 + 2e-7 * std::abs(bias);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      EXPECT_NEAR(outputs[i], std::tanh(bias + 2.0 * inputs[i]), tolerance) << bias << ", " << inputs[i];
+  }
+}
+
 TEST_P(OnEachTrajectoryBackend, SumsNothingWithoutSegments) {
   TrajectoryTrial trial({.particles = 2});
   trial.segments.clear();

@@ -5,6 +5,8 @@
 #include <array>
 #include <cmath>
 
+#include "kernels/common/thread_pool.hpp"
+
 namespace credence::detail {
 
 Fingerprint& Fingerprint::add(std::span<const double> values) {
@@ -36,6 +38,7 @@ std::uint32_t fingerprint_of(const ReplayBuffer& data) {
 std::uint32_t fingerprint_of(const Log& log) {
   Fingerprint print;
   const auto add = [&](const Signal& signal) {
+    stop_if_told();
     print.add(std::vector<double>(signal.begin(), signal.end()));
   };
   for (const Signal& signal : log.obs) add(signal);

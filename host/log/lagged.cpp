@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "host/log/signals.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
 
@@ -53,11 +54,18 @@ int best_pair_of_lags(const Matrix& lower, const Matrix& explained, const Vector
 
 }  // namespace
 
-Matrix moments(const Matrix& left, const Matrix& right) { return column_products(left, right) / left.rows(); }
+Matrix moments(const Matrix& left, const Matrix& right) {
+  stop_if_told();
+  return column_products(left, right) / left.rows();
+}
 
 Cholesky factor_with_ridge(Matrix normal) {
   normal.diagonal() = normal.diagonal() * (1 + kRidge) + Vector::Constant(normal.rows(), kLeastVariance);
   return Cholesky(std::move(normal));
+}
+
+Matrix regress(const Matrix& regressors, const Matrix& targets) {
+  return factor_with_ridge(moments(regressors, regressors)).solve(moments(regressors, targets));
 }
 
 Matrix side_by_side(const Matrix& left, const Matrix& right) {
@@ -84,6 +92,7 @@ Matrix block_means(const Matrix& signals, std::span<const std::size_t> rows, int
   Matrix means(rows.size(), signals.cols() * blocks);
   std::vector<double> sums(signals.rows() + 1);
   for (Eigen::Index c = 0; c < signals.cols(); ++c) {
+    stop_if_told();
     std::partial_sum(signals.col(c).data(), signals.col(c).data() + signals.rows(), sums.begin() + 1);
     for (int block = 0; block < blocks; ++block) {
       for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -11,11 +11,15 @@
 namespace credence::detail {
 
 inline constexpr int kRowsPerRegressor = 6;
+/// Lags times signals, in a long autoregression.
+inline constexpr int kMostPastValues = 160;
 /// The least variance that anything is divided by.
 inline constexpr double kLeastVariance = 1e-14;
 
 Matrix moments(const Matrix& left, const Matrix& right);
 Cholesky factor_with_ridge(Matrix normal);
+/// The B of targets ≈ regressors · B.
+Matrix regress(const Matrix& regressors, const Matrix& targets);
 Matrix side_by_side(const Matrix& left, const Matrix& right);
 
 /// An even sample of the rows that have `before` rows before them and `after` from them on, in their stretch.

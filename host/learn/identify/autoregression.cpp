@@ -8,10 +8,9 @@
 namespace credence::detail {
 
 double autoregression_error(const Problem& problem, const Split& split) {
-  constexpr int kRegressors = 160;
   const Record& record = problem.record;
   const int inputs = record.ports.inputs, outputs = record.ports.outputs, width = inputs + outputs;
-  const int lags = std::min(problem.warm_up, std::max(kRegressors / width, 2));
+  const int lags = std::min(problem.warm_up, std::max(kMostPastValues / width, 2));
   // A gap is held, since a line across it would tell of the next value.
   Matrix signals = Matrix::Zero(record.rows(), width);
   for (std::size_t row = 0; row < record.rows(); ++row) {
@@ -27,8 +26,7 @@ double autoregression_error(const Problem& problem, const Split& split) {
                                  scored = sample_rows(split.held_out, lags, 1);
   if (std::ssize(fitted) < kRowsPerRegressor * lags * width || scored.empty()) return HUGE_VAL;
   const Matrix past = past_of(fitted), next = block_means(signals.rightCols(outputs), fitted, 0, 1, 1);
-  const Matrix expected =
-      multiply(past_of(scored), factor_with_ridge(moments(past, past)).solve(moments(past, next)));
+  const Matrix expected = multiply(past_of(scored), regress(past, next));
   double log_error = 0;
   for (int j = 0; j < outputs; ++j) {
     double squares = 0, cells = 0;

@@ -50,6 +50,14 @@ bool is_free(const Candidate& candidate, int place) {
   return row >= shape.states || !is_integrator(candidate, term);
 }
 
+bool is_pinned(const Candidate& candidate, int place) {
+  const StateSpace& shape = candidate.shape;
+  if (candidate.pinned == Pinned::nothing || place < shape.readout()) return false;
+  if (place >= shape.observer()) return place >= shape.encoder();
+  const int row = (place - shape.readout()) / shape.terms();
+  return row >= shape.states || (candidate.pinned == Pinned::sums && is_integrator(candidate, 1 + row));
+}
+
 /// Most of what is not linear in a machine depends on one or two quantities, so a unit begins with few
 /// inputs.
 std::vector<double> random_unit(const Candidate& candidate, Random& random) {
@@ -80,14 +88,15 @@ void for_each_field(auto& candidate, const auto& field) {
   field(candidate.longest_error), field(candidate.error), field(candidate.criterion),
       field(candidate.evaluations), field(candidate.work);
   field(candidate.particles), field(candidate.probe), field(candidate.predicts),
-      field(candidate.disturbances), field(candidate.modal), field(candidate.horizon);
+      field(candidate.disturbances), field(candidate.modal), field(candidate.horizon),
+      field(candidate.pinned);
 }
 
 }  // namespace
 
 FreeWeights::FreeWeights(const Candidate& candidate) : shape_(candidate.shape), theta_(candidate.theta) {
   for (int place = 0; place < shape_.weights(); ++place) {
-    if (is_free(candidate, place)) places_.push_back(place);
+    if (is_free(candidate, place) && !is_pinned(candidate, place)) places_.push_back(place);
   }
 }
 

@@ -20,6 +20,16 @@ enum class Form {
   odd
 };
 
+/// What stays as least squares gave it, in a model whose states are the outputs. Training would otherwise
+/// bend these to make up for errors elsewhere, in a way that holds for the log's own motions alone.
+enum class Pinned {
+  nothing,
+  /// Their rows and E, so that the states go on being the outputs.
+  outputs,
+  /// The integrators' rows too.
+  sums
+};
+
 /// One start of one structure, as far as it has been trained.
 struct Candidate {
   StateSpace shape;
@@ -36,6 +46,7 @@ struct Candidate {
   /// Its linear part is in modal form: but for angles and disturbances, a state acts only within its pair.
   /// Any linear part can be brought to that form, whose weights grow with the order and not with its square.
   bool modal = false;
+  Pinned pinned = Pinned::nothing;
   int fold = 0;
   std::vector<double> theta;
   std::vector<double> prior_mean;     ///< the centre of the prior: θ as it began
@@ -53,7 +64,7 @@ struct Candidate {
 };
 
 /// Moves between θ and those of its weights that are trained. The others keep their values, which the
-/// structure has made 0 unless a fit of free runs goes on as one of predictions.
+/// structure has made 0 unless they are pinned, or a fit of free runs goes on as one of predictions.
 class FreeWeights {
  public:
   explicit FreeWeights(const Candidate& candidate);

@@ -9,7 +9,6 @@
 #include "host/learn/identify/cautions.hpp"
 #include "host/learn/identify/noise.hpp"
 #include "host/learn/identify/record_reach.hpp"
-#include "host/log/fingerprint.hpp"
 #include "host/log/training_rows.hpp"
 #include "host/model/state_space/poles.hpp"
 #include "kernels/common/require.hpp"
@@ -33,13 +32,22 @@ ModelStructure describe(const StructureFits& fits) {
           fits.starts.front().horizon};
 }
 
+ProgressCallback prepare(const Compute& compute, const ProgressCallback& callback, std::string_view stage,
+                         const std::function<void()>& job) {
+  bool stops = false;
+  run_watched(compute.cluster, job, [&] {
+    run_together(compute.cluster, [&] { stops = (callback && !callback({stage})) || stops; });
+  });
+  return [&callback, stops](const Progress& now) { return (!callback || callback(now)) && !stops; };
+}
+
 Identification::Identification(const Log& log, const IdentifyOptions& options, const Problem& problem,
                                Journal journal, const ProgressCallback& callback)
     : blank_{.columns = log.columns,
              .options = options,
              .summary = {.warm_up = problem.warm_up, .rows = log.rows(), .usual_dt = problem.units.usual_dt},
              .units = problem.units,
-             .checkpoint = {.fingerprint = fingerprint_of(log)}},
+             .checkpoint = {.fingerprint = problem.fingerprint}},
       choice_(choose_backend(options.compute,
                              identification_workload(problem.record.rows(), problem.record.ports.inputs,
                                                      problem.record.ports.outputs))),

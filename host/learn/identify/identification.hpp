@@ -16,6 +16,12 @@ inline constexpr double kHarmlessNoise = 0.1;
 
 ModelStructure describe(const StructureFits& fits);
 
+/// Does the job, which on a long log takes seconds, while the callback is told of that stage. Returns the
+/// callback for the rest of the work, which refers to the given one and remembers whether it asked for a
+/// stop.
+ProgressCallback prepare(const Compute& compute, const ProgressCallback& callback, std::string_view stage,
+                         const std::function<void()>& job);
+
 /// One call of `identify` or `resume`: its back end, its progress and checkpoints, and the bands and summary
 /// of its result. A search and a renewal differ in how they come by their fits.
 class Identification {

@@ -32,11 +32,7 @@ constexpr std::string_view kOtherLog =
 
 Problem pose(const Log& log, const IdentifyOptions& options) {
   check_options(options);
-  Problem problem{.units = measure_units(log, options.angles, options.degrees)};
-  problem.record = make_record(log, problem.units);
-  problem.warm_up = choose_warm_up(problem.record);
-  problem.feedback = find_feedback(log);
-  return problem;
+  return pose_problem(log, measure_units(log, options.angles, options.degrees));
 }
 
 /// Its fingerprint was 0, or of another kind with 64 bits, and it took the log as it was.
@@ -57,7 +53,7 @@ bool is_same_log(const Identified& saved, const Log& log, const Problem& problem
       saved.units.choices != problem.units.choices || (saved.units.input_shift == problem.units.input_shift &&
                                                        saved.units.input_scale == problem.units.input_scale);
   return spreads(saved.units) == spreads(problem.units) && same_inputs &&
-         (is_of_format_2(saved) || saved.checkpoint.fingerprint == fingerprint_of(log));
+         (is_of_format_2(saved) || saved.checkpoint.fingerprint == problem.fingerprint);
 }
 
 /// Learns a model from nothing but its log.
@@ -160,10 +156,13 @@ class FreshIdentification final : public Identification {
 StateSpaceModel identify(const Log& log, const IdentifyOptions& options, const ProgressCallback& callback) {
   IdentifyOptions full = options;
   detail::add_rotations(full, log.columns);
-  const std::optional<Log> changed = detail::training_log(log, log.columns);
-  const Log& rows = changed ? *changed : log;
-  const detail::Problem problem = detail::pose(rows, full);
-  return detail::FreshIdentification(rows, full, problem, {}, callback).run();
+  std::optional<Log> changed;
+  detail::Problem problem;
+  const ProgressCallback watch = detail::prepare(options.compute, callback, detail::kFirstStage, [&] {
+    changed = detail::training_log(log, log.columns);
+    problem = detail::pose(changed ? *changed : log, full);
+  });
+  return detail::FreshIdentification(changed ? *changed : log, full, problem, {}, watch).run();
 }
 
 StateSpaceModel identify(const StateSpaceModel& start, const Log& log, const IdentifyOptions& options,
@@ -192,10 +191,12 @@ StateSpaceModel resume(const StateSpaceModel& stopped, const Log& log, const Com
         detail::kOtherLog);
     return saved.summary.finished ? stopped : detail::renew(saved, rows, options, journal, callback);
   }
-  const detail::Problem problem = detail::pose(rows, options);
+  detail::Problem problem;
+  const ProgressCallback watch =
+      detail::prepare(compute, callback, detail::kFirstStage, [&] { problem = detail::pose(rows, options); });
   detail::require(detail::is_same_log(saved, rows, problem), detail::kOtherLog);
   if (saved.summary.finished) return stopped;
-  return detail::FreshIdentification(rows, options, problem, journal, callback).run();
+  return detail::FreshIdentification(rows, options, problem, journal, watch).run();
 }
 
 }  // namespace credence

@@ -224,7 +224,7 @@ Mixture calibrated_mixture(const Problem& problem, const FinalFits& final_fits, 
     std::vector<Candidate> validated = final_fits.validated;
     std::erase_if(validated, [&](const Candidate& candidate) { return candidate.fold != fold; });
     if (validated.empty()) continue;
-    const Split split = split_record(problem.record, problem.warm_up, fold);
+    const Split split = split_of(problem, validated.front().predicts, fold);
     add_misses(problem, mixture_of(validated), reach_of(problem, split.training, validated.front(), memory),
                split.held_out, *backend, held_out);
   }

@@ -1,10 +1,41 @@
 #include "host/learn/identify/plans.hpp"
 
 #include <algorithm>
+#include <iterator>
 
+#include "host/learn/identify/repeats.hpp"
+#include "host/log/fingerprint.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::detail {
+
+namespace {
+
+/// One motion alone would be a poor judge.
+constexpr int kFoldsOfMotions = 3;
+
+}  // namespace
+
+Problem pose_problem(const Log& log, Units units, std::optional<int> warm_up) {
+  Problem problem{
+      .units = std::move(units), .feedback = find_feedback(log), .fingerprint = fingerprint_of(log)};
+  problem.record = make_record(log, problem.units);
+  problem.warm_up = warm_up ? *warm_up : choose_warm_up(problem.record);
+  if (most_feedback(problem.feedback) >= Feedback::certain)
+    problem.motions = repeated_motions(problem.record, problem.warm_up);
+  return problem;
+}
+
+Split split_of(const Problem& problem, bool predicts, int fold) {
+  if (problem.repeats(predicts) == 1) return split_record(problem.record, problem.warm_up, fold);
+  Split split;
+  for (std::size_t e = 0; e < problem.motions.size(); ++e) {
+    std::ranges::copy(
+        after_warm_up(std::span(problem.record.episodes).subspan(e, 1), problem.warm_up),
+        std::back_inserter(problem.motions[e] % kFolds == fold ? split.held_out : split.training));
+  }
+  return split;
+}
 
 std::vector<Split> folds_of(const Problem& problem, bool predicts) {
   constexpr std::size_t kLeastRows = 40;
@@ -12,8 +43,11 @@ std::vector<Split> folds_of(const Problem& problem, bool predicts) {
   const std::size_t rows = problem.record.rows(), wanted = (predicts ? 3 : 1) * kLongLogRows;
   require(rows >= kLeastRows, "the log has {} rows; a simulation model needs at least {}", rows, kLeastRows);
   std::vector<Split> folds;
-  for (int fold = 0; fold < kFolds && fold * rows < wanted; ++fold) {
-    const Split& split = folds.emplace_back(split_record(problem.record, problem.warm_up, fold));
+  const int count = problem.repeats(predicts) > 1
+                        ? kFoldsOfMotions
+                        : static_cast<int>(std::min<std::size_t>((wanted + rows - 1) / rows, kFolds));
+  for (int fold = 0; fold < count; ++fold) {
+    const Split& split = folds.emplace_back(split_of(problem, predicts, fold));
     for (const auto* part : {&split.training, &split.held_out}) {
       const Segments all = cut_segments(problem.record, *part, {problem.warm_up, rows, rows});
       require(!all.list.empty(),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,12 @@ struct FinalFits {
   std::vector<Candidate> validated;  ///< as they were trained without their fold's held-out rows
   std::vector<Candidate> refitted;   ///< and then on every row
 };
+
+Problem pose_problem(const Log& log, Units units, std::optional<int> warm_up = {});
+
+/// A fold holds out blocks of rows. But the runs of a controller that follows the same reference again are so
+/// alike that a free run of one can be learned by heart from another, so those are held out together.
+Split split_of(const Problem& problem, bool predicts, int fold);
 
 /// A log that is short holds out more of its fifths. Throws InputError for one that is too short.
 std::vector<Split> folds_of(const Problem& problem, bool predicts);

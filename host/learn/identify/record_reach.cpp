@@ -54,7 +54,8 @@ bool wanders(const Problem& problem, int output) {
 }  // namespace
 
 void read_logged(const Problem& problem, std::size_t row, std::span<double> values) {
-  const auto& [units, record, warm_up, feedback] = problem;
+  const Units& units = problem.units;
+  const Record& record = problem.record;
   for (int j = 0; j < record.ports.outputs; ++j)
     values[units.obs_of_output[j]] = units.to_log(j, record.output(row, j));
   for (std::size_t i = 0; i < units.actions(); ++i) {

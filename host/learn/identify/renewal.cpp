@@ -278,14 +278,17 @@ IdentifyOptions options_of_renewal(const Identified& start, const Columns& colum
 
 StateSpaceModel renew(const Identified& start, const Log& log, const IdentifyOptions& options,
                       Journal journal, const ProgressCallback& callback) {
-  const double spread = relative_spread(measure_units(log, options.angles, options.degrees), start.units);
-  const Problem problem{start.units, make_record(log, start.units), start.summary.warm_up,
-                        find_feedback(log)};
+  double spread = 1;
+  Problem problem;
+  const ProgressCallback watch = prepare(options.compute, callback, "drift", [&] {
+    spread = relative_spread(measure_units(log, options.angles, options.degrees), start.units);
+    problem = pose_problem(log, start.units, start.summary.warm_up);
+  });
   const std::size_t rows = rows_of(after_warm_up(problem.record.episodes, problem.warm_up));
   require(rows >= kLeastNewRows,
           "the log has {} rows after the model's warm-up of {} in each episode; a renewal needs at least {}",
           rows, problem.warm_up, kLeastNewRows);
-  return Renewal(start, log, options, problem, spread, std::move(journal), callback).run();
+  return Renewal(start, log, options, problem, spread, std::move(journal), watch).run();
 }
 
 }  // namespace credence::detail

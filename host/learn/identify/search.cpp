@@ -11,6 +11,7 @@
 #include "host/learn/identify/autoregression.hpp"
 #include "host/learn/identify/disturbances.hpp"
 #include "host/learn/identify/growth.hpp"
+#include "host/learn/identify/positions.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence::detail {
@@ -19,8 +20,8 @@ namespace {
 
 constexpr std::array kOrders{1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64};
 
-/// The work, as step_size.hpp counts it, after which no further structure is tried: about three minutes of
-/// one core. This and the next are multiplied by the effort.
+/// The work, as step_size.hpp counts it, after which no further structure is tried: some minutes of one
+/// core. This and the next are multiplied by the effort.
 constexpr double kWorkBudget = 1e12;
 /// The work that further starts of the chosen structure are worth, with their training on all rows.
 constexpr double kWorkOfStarts = 9e10;
@@ -113,9 +114,8 @@ StructureSearch::StructureSearch(const Problem& problem, const IdentifyOptions& 
     : problem_(problem),
       options_(options),
       aim_(aim),
-      predicts_(aim == Aim::predictions),
       runner_(runner),
-      folds_(folds_of(problem, predicts_)),
+      folds_(folds_of(problem, predicts())),
       ranking_(options.hidden.value_or(0) > 0, held_out_cells(problem, folds_)) {
   const int least_order = std::max(1, problem.units.angles), hidden = options.hidden.value_or(0);
   require(options.states.value_or(least_order) >= least_order,
@@ -136,27 +136,26 @@ StructureSearch::StructureSearch(const Problem& problem, const IdentifyOptions& 
 }
 
 bool StructureSearch::run(const std::function<bool(const Noise&)>& is_wanted) {
-  begin_stage("linear models", 0.2);
+  begin_stage(kFirstStage, 0.2);
   choose_linear_order();
-  is_refuted_ = predicts_ && falls_behind_autoregression() && is_wanted(measure_noise());
+  is_refuted_ = predicts() && falls_behind_autoregression() && is_wanted(measure_noise());
   // Feedback biases a fit of runs by about the square of its error.
   constexpr double kMostErrorOfShortRuns = 0.5;
-  if (is_refuted_ || (aim_ == Aim::short_runs && ranking_.best()->error() > kMostErrorOfShortRuns))
-    return false;
+  if (is_refuted_ || (aim_ == Aim::short_runs && fitted_error() > kMostErrorOfShortRuns)) return false;
   return go_on(is_wanted);
 }
 
 bool StructureSearch::go_on(const std::function<bool(const Noise&)>& is_wanted) {
-  if (predicts_) try_disturbances();
-  if (predicts_ && !is_wanted(measure_noise())) return false;
+  if (predicts()) try_disturbances();
+  if (predicts() && !is_wanted(measure_noise())) return false;
   if (options_.hidden != 0) {
     begin_stage("states", 0.7);
-    predicts_ ? choose_predicting_states() : choose_states();
-    if (predicts_ && !is_wanted(measure_noise())) return false;
+    predicts() ? choose_predicting_states() : choose_states();
+    if (predicts() && !is_wanted(measure_noise())) return false;
     begin_stage("hidden units", 0.8);
     choose_width();
     begin_stage("starts", 0.9);
-    if (!predicts_) add_starts();
+    if (!predicts()) add_starts();
   }
   begin_stage("all rows", 1);
   finish();
@@ -178,6 +177,17 @@ StructureSearch::Noise StructureSearch::measure_noise() {
                                        folds_[fold].held_out);
   });
   return {StructureFits{free}.error(), ranking_.best()->error()};
+}
+
+/// Of the best structure, on the rows that it was trained on.
+double StructureSearch::fitted_error() {
+  return StructureFits{round(folds_.size(),
+                             [&](std::size_t fold, TrajectoryTrainer& trainer) {
+                               return trainer.scored_on_free_runs(
+                                   ranking_.best()->best_start(static_cast<int>(fold)),
+                                   folds_[fold].training);
+                             })}
+      .error();
 }
 
 void StructureSearch::begin_stage(std::string_view name, double until) {
@@ -206,7 +216,9 @@ void StructureSearch::train_and_rank(const std::vector<Candidate>& candidates, i
 std::vector<Candidate> StructureSearch::train(const std::vector<Candidate>& candidates, int steps,
                                               bool from_shortest) {
   // A failure may show only on rows that no fold holds out. Since they were fitted, they count for half.
-  const double fitted_share = (1 - static_cast<double>(folds_.size()) / kFolds) / 2;
+  const double cells = 1.0 * rows_of(after_warm_up(problem_.record.episodes, problem_.warm_up)) *
+                       problem_.record.ports.outputs;
+  const double fitted_share = (1 - held_out_cells(problem_, folds_) / cells) / 2;
   return round(candidates.size(), [&](std::size_t index, TrajectoryTrainer& trainer) {
     Candidate candidate = candidates[index];
     const Split& split = folds_.at(candidate.fold);
@@ -244,7 +256,7 @@ StructureSearch::Trial StructureSearch::trial_of(const Structure& structure, boo
 }
 
 /// A prediction's criterion has its noise in it, and changes too little for any margin but its prior's.
-double StructureSearch::worth_going_on() const { return predicts_ ? 1 : kWorthGoingOn; }
+double StructureSearch::worth_going_on() const { return predicts() ? 1 : kWorthGoingOn; }
 
 bool StructureSearch::affords(double work) const { return work_ + work <= stage_end_ * budget(); }
 
@@ -261,7 +273,8 @@ std::vector<Candidate> StructureSearch::with_units(const StructureFits& parent, 
 }
 
 const StructureFits* StructureSearch::linear_parent(Structure structure) const {
-  structure.hidden = structure.integrators = 0;
+  structure.hidden = 0;
+  if (!structure.measured) structure.integrators = 0;
   structure.form = Form::general;
   return ranking_.find(structure);
 }
@@ -281,7 +294,7 @@ void StructureSearch::try_linear(int order, const std::vector<int>& delays) {
 
 /// Whether it is the best structure with more states.
 bool StructureSearch::grows_into(const Structure& structure) const {
-  if (predicts_ || ranking_.best_with_units() == nullptr) return false;
+  if (predicts() || ranking_.best_with_units() == nullptr) return false;
   Structure best = ranking_.best_with_units()->structure();
   if (structure.states <= best.states || suits_modal_form(problem_.units.shape(structure.states, 0)))
     return false;
@@ -297,7 +310,7 @@ bool StructureSearch::gains_by_trying(const Structure& structure) {
   const bool only_integrates = (structure.integrators > 0 || structure.form != Form::general) &&
                                shape.angles + structure.integrators >= structure.states;
   if (only_integrates || ranking_.find(structure) != nullptr) return false;
-  if (linear_parent(structure) == nullptr && !predicts_ && !structure.measured &&
+  if (linear_parent(structure) == nullptr && !predicts() && !structure.measured &&
       affords(trial_of(structure, suits_modal_form(shape)).work))
     try_linear(structure.states, structure.delays);
   const StructureFits* parent = linear_parent(structure);
@@ -313,7 +326,7 @@ bool StructureSearch::gains_by_trying(const Structure& structure) {
   std::vector<Candidate> candidates = with_units(*parent, structure, trial.starts);
   Structure with_feedback = structure;
   --with_feedback.integrators;
-  if (const StructureFits* leaky = ranking_.find(with_feedback)) {
+  if (const StructureFits* leaky = structure.measured ? nullptr : ranking_.find(with_feedback)) {
     // Units that have found their use need only lose that feedback.
     std::ranges::move(with_units(*leaky, structure, static_cast<int>(folds_.size())), candidates.begin());
   }
@@ -354,7 +367,7 @@ bool StructureSearch::gains_with(auto Structure::*part, const auto& value) {
 
 /// Where the outputs are the state, as an arm's or a car's are, hidden units find its physics sooner in those
 /// terms.
-void StructureSearch::try_measured_states(Structure structure) {
+void StructureSearch::try_measured_states(Structure structure, std::span<const int> positions) {
   const int outputs = problem_.record.ports.outputs;
   if (outputs < 2 || options_.states.value_or(outputs) != outputs || outputs > limits::kStates ||
       problem_.units.shape(outputs, structure.hidden).weights() > limits::kStateSpaceWeights) {
@@ -363,7 +376,8 @@ void StructureSearch::try_measured_states(Structure structure) {
   const std::vector<Candidate> starts =
       round(folds_.size(), [&](std::size_t fold, TrajectoryTrainer& trainer) {
         const std::span<const Stretch> rows = folds_[fold].training;
-        auto start = Subspace(trainer.use_delays(structure.delays), rows).start(problem_.units, outputs);
+        auto start =
+            Subspace(trainer.use_delays(structure.delays), rows, positions).start(problem_.units, outputs);
         if (start) take_aim(start->candidate, aim_);
         Candidate candidate = start ? trainer.with_best_gain(*start, rows) : Candidate{};
         candidate.fold = static_cast<int>(fold);
@@ -372,7 +386,8 @@ void StructureSearch::try_measured_states(Structure structure) {
   if (std::ranges::any_of(starts, [](const Candidate& start) { return start.theta.empty(); })) return;
   train_and_rank(starts, kLinearSteps, /*from_shortest=*/true);
   for (const Form form : {Form::general, Form::odd})
-    gains_by_trying({outputs, structure.hidden, 0, structure.delays, /*measured=*/true, form});
+    gains_by_trying({outputs, structure.hidden, static_cast<int>(positions.size()), structure.delays,
+                     /*measured=*/true, form});
 }
 
 void StructureSearch::choose_linear_order() {
@@ -405,7 +420,7 @@ void StructureSearch::choose_linear_order() {
           std::none_of(start, start + folds, [](const Candidate& c) { return c.theta.empty(); });
       if (whole) candidates.insert(candidates.end(), start, start + folds);
     }
-    train_and_rank(candidates, predicts_ ? kPredictorSteps : kLinearSteps, /*from_shortest=*/true);
+    train_and_rank(candidates, predicts() ? kPredictorSteps : kLinearSteps, /*from_shortest=*/true);
     const StructureFits* best = ranking_.best_linear();
     require(best != nullptr, "the log's episodes are too short or too few for a model of {} states",
             orders_[0]);
@@ -473,7 +488,9 @@ void StructureSearch::choose_states() {
   const bool delayed = linear_criterion(*order, late) < kClearlyBetter * linear_criterion(*order, prompt);
   const Structure first{*order, options_.hidden.value_or(kFirstWidth), 0, delayed ? late : prompt};
   if (!gains_by_trying(first)) return;
-  try_measured_states(first);
+  if (const std::vector<int> positions = find_positions(problem_.record); !positions.empty())
+    try_measured_states(first, positions);
+  try_measured_states(first, {});
 
   for (int count = 1; drifts(linear) && !ranking_.best_with_units()->structure().measured &&
                       count <= problem_.record.ports.outputs;
@@ -549,7 +566,7 @@ void StructureSearch::choose_width() {
 /// As many as their work is worth, and the same number for each fold.
 std::size_t StructureSearch::components_of_fold() const {
   const StructureFits* best = ranking_.best_with_units();
-  if (best == nullptr || predicts_) return 1;
+  if (best == nullptr || predicts()) return 1;
   // Starts of one fold that end with the same error have found the same model.
   constexpr double kSameError = 1.05;
   const bool agree =

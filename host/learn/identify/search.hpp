@@ -12,6 +12,8 @@
 
 namespace credence::detail {
 
+inline constexpr std::string_view kFirstStage = "linear models";
+
 /// What a search fits and scores.
 enum class Aim {
   free_runs,
@@ -64,6 +66,7 @@ class StructureSearch {
     double work;
   };
 
+  [[nodiscard]] bool predicts() const { return aim_ == Aim::predictions; }
   void begin_stage(std::string_view name, double until);
   std::vector<Candidate> round(std::size_t count, const TaskRunner::Task& task);
   std::vector<Candidate> train(const std::vector<Candidate>& candidates, int steps, bool from_shortest);
@@ -82,7 +85,7 @@ class StructureSearch {
 
   [[nodiscard]] const StructureFits* linear_parent(Structure structure) const;
   [[nodiscard]] std::size_t components_of_fold() const;
-  void try_measured_states(Structure structure);
+  void try_measured_states(Structure structure, std::span<const int> positions);
   bool gains_with_more_states();
   void try_forms();
 
@@ -90,6 +93,7 @@ class StructureSearch {
   void try_disturbances();
   [[nodiscard]] bool falls_behind_autoregression() const;
   [[nodiscard]] Noise measure_noise();
+  [[nodiscard]] double fitted_error();
   bool gains_with(auto Structure::*part, const auto& value);
   void choose_predicting_states();
   void choose_states();
@@ -101,7 +105,6 @@ class StructureSearch {
   const Problem& problem_;
   IdentifyOptions options_;
   Aim aim_;
-  bool predicts_;  ///< as in Candidate
   bool is_refuted_ = false;
   TaskRunner& runner_;
   std::vector<Split> folds_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "host/learn/identify/tiers.hpp"
 #include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
@@ -70,22 +71,23 @@ void SegmentResiduals::add(std::span<const Stretch> stretches, std::size_t lengt
   const Segments all =
       cut_segments(runs_.record(), stretches, {runs_.warm_up(), length, size.rows, wanted_segments});
   const Cut sampled{runs_.warm_up(), length, size.curvature_rows, wanted_segments, kLeastCurvatureSegments};
-  sets_.push_back({all, size.samples() ? cut_segments(runs_.record(), stretches, sampled) : all,
+  cuts_.push_back({all, size.samples() ? cut_segments(runs_.record(), stretches, sampled) : all,
                    std::vector<float>(shape_.outputs)});
 }
 
 void SegmentResiduals::reweigh(std::span<const double> theta) {
   independent_cells_ = 0;
   probe_ = kind_.predicts ? kPredictorsProbe : kUsualProbe;
-  for (Set& set : sets_) reweigh(theta, set);
+  sets_.clear();
+  for (const Set& cut : cuts_) reweigh(theta, cut);
 }
 
-void SegmentResiduals::reweigh(std::span<const double> theta, Set& set) {
+void SegmentResiduals::reweigh(std::span<const double> theta, Set set) {
   const int outputs = shape_.outputs;
   const std::vector<Segment>& list = set.segments.list;
   std::vector<float> residuals(scored_rows(list) * outputs), spread(residuals.size());
   runs_.backend().trace(runs_.simulation(kind_, theta, set.segments), residuals, spread);
-  std::vector<double> squares(outputs);
+  std::vector<double> squares(outputs), variances(outputs, 1);
   for_each_scored_row(
       list, runs_.warm_up(), [&](const Segment&, std::size_t, std::size_t row, std::size_t place) {
         for (int j = 0; j < outputs; ++j) {
@@ -96,11 +98,48 @@ void SegmentResiduals::reweigh(std::span<const double> theta, Set& set) {
   for (int j = 0; j < outputs; ++j) {
     const double cells = set.segments.cells[j];
     if (cells == 0) continue;
-    const double variance = squares[j] / cells + std::pow(kLeastError * runs_.units().output_sd[j], 2);
-    const double repeats = set.segments.overlap * correlation_time(residuals, list, outputs, j);
+    const double variance = variances[j] =
+        squares[j] / cells + std::pow(kLeastError * runs_.units().output_sd[j], 2);
+    const double repeats = repeats_ * set.segments.overlap * correlation_time(residuals, list, outputs, j);
     set.weights[j] = static_cast<float>(1 / std::sqrt(variance * repeats));
     independent_cells_ += cells / repeats;
     probe_ = std::max(probe_, kLeastResponse * set.weights[j] * std::sqrt(cells));
+  }
+  if (kind_.horizon == 0) return sets_.push_back(std::move(set));
+  add_tiers(set, residuals, variances);
+}
+
+/// What a short run misses under feedback is mostly what the controller was asked for next, and that comes in
+/// bursts. So each run has a noise of its own size, which it shares with the runs that are missed alike.
+void SegmentResiduals::add_tiers(const Set& set, std::span<const float> residuals,
+                                 std::span<const double> variances) {
+  // Of the whole set's variance. It keeps a segment that happens to be followed exactly from counting for
+  // all.
+  constexpr double kLeastShare = 1e-3;
+  const int outputs = shape_.outputs;
+  const std::vector<Segment>& list = set.segments.list;
+  Matrix shares = Matrix::Zero(outputs, list.size()), cells = shares;
+  for_each_scored_row(list, runs_.warm_up(),
+                      [&](const Segment& segment, std::size_t, std::size_t, std::size_t place) {
+                        for (int j = 0; j < outputs; ++j) {
+                          const double residual = residuals[place * outputs + j];
+                          if (std::isnan(residual)) continue;
+                          shares(j, &segment - list.data()) += residual * residual / variances[j];
+                          ++cells(j, &segment - list.data());
+                        }
+                      });
+  shares = (cells.array() > 0).select(shares.array() / cells.array() + kLeastShare, 1);
+  if (!shares.allFinite()) return sets_.push_back(set);
+  for (const std::vector<std::size_t>& tier : tiers_of(shares)) {
+    std::vector<std::size_t> sample((tier.size() * set.sample.list.size() + list.size() - 1) / list.size());
+    sample.resize(std::min(sample.size(), tier.size()));
+    for (std::size_t k = 0; k < sample.size(); ++k)
+      sample[k] = tier[sampled_place(k, sample.size(), tier.size())];
+    Set& part = sets_.emplace_back(Set{some_segments(runs_.record(), set.segments, tier, runs_.warm_up()),
+                                       some_segments(runs_.record(), set.segments, sample, runs_.warm_up()),
+                                       set.weights});
+    const Vector own = shares(Eigen::all, tier).rowwise().mean().cwiseSqrt();
+    for (int j = 0; j < outputs; ++j) part.weights[j] /= static_cast<float>(own[j]);
   }
 }
 

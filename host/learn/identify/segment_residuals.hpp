@@ -42,8 +42,9 @@ class SegmentRuns {
 /// their correlation.
 class SegmentResiduals final : public Residuals {
  public:
-  SegmentResiduals(SegmentRuns& runs, const Candidate& kind, const FreeWeights& free)
-      : runs_(runs), kind_(kind), free_(free), shape_(free.shape()) {}
+  /// The log shows each of its motions `repeats` times, which tells little more than once.
+  SegmentResiduals(SegmentRuns& runs, const Candidate& kind, const FreeWeights& free, double repeats)
+      : runs_(runs), kind_(kind), free_(free), shape_(free.shape()), repeats_(repeats) {}
 
   /// Cuts a set from the stretches; see Cut.
   void add(std::span<const Stretch> stretches, std::size_t length, const StepSize& size,
@@ -68,13 +69,16 @@ class SegmentResiduals final : public Residuals {
     std::vector<float> weights;  ///< by output
   };
 
-  void reweigh(std::span<const double> theta, Set& set);
+  void reweigh(std::span<const double> theta, Set set);
+  void add_tiers(const Set& set, std::span<const float> residuals, std::span<const double> variances);
 
   SegmentRuns& runs_;
   const Candidate& kind_;
   const FreeWeights& free_;
   StateSpace shape_;
-  std::vector<Set> sets_;
+  double repeats_;
+  std::vector<Set> cuts_;  ///< as they were added
+  std::vector<Set> sets_;  ///< the same segments, as they were last weighed
   double independent_cells_ = 0;
   double probe_ = 0;
 };

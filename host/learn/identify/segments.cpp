@@ -28,6 +28,13 @@ void append_pieces(const Record& record, const Stretch& stretch, const Cut& cut,
   }
 }
 
+void count_cells(const Record& record, int warm_up, Segments& segments) {
+  for_each_scored_row(segments.list, warm_up, [&](const Segment&, std::size_t, std::size_t row, std::size_t) {
+    for (int j = 0; j < record.ports.outputs; ++j)
+      segments.cells[j] += std::isnan(record.output(row, j)) ? 0 : 1;
+  });
+}
+
 }  // namespace
 
 int choose_warm_up(const Record& record) {
@@ -79,11 +86,16 @@ Segments cut_segments(const Record& record, std::span<const Stretch> stretches, 
   }
   std::stable_sort(list.begin(), list.end(),
                    [](const Segment& a, const Segment& b) { return a.rows > b.rows; });
-  for_each_scored_row(list, cut.warm_up, [&](const Segment&, std::size_t, std::size_t row, std::size_t) {
-    for (int j = 0; j < record.ports.outputs; ++j)
-      segments.cells[j] += std::isnan(record.output(row, j)) ? 0 : 1;
-  });
+  count_cells(record, cut.warm_up, segments);
   return segments;
+}
+
+Segments some_segments(const Record& record, const Segments& all, std::span<const std::size_t> places,
+                       int warm_up) {
+  Segments some{.overlap = all.overlap, .cells = std::vector<double>(record.ports.outputs)};
+  for (const std::size_t place : places) some.list.push_back(all.list[place]);
+  count_cells(record, warm_up, some);
+  return some;
 }
 
 }  // namespace credence::detail

@@ -39,4 +39,8 @@ struct Segments {
 /// Each segment's warm-up ends on a row with a logged output.
 Segments cut_segments(const Record& record, std::span<const Stretch> stretches, const Cut& cut);
 
+/// Those at these places, which are in order.
+Segments some_segments(const Record& record, const Segments& all, std::span<const std::size_t> places,
+                       int warm_up);
+
 }  // namespace credence::detail

@@ -7,7 +7,9 @@
 #include <numeric>
 
 #include "host/learn/identify/modes.hpp"
+#include "host/learn/identify/positions.hpp"
 #include "host/log/lagged.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
 
@@ -19,6 +21,8 @@ struct Subspace::Samples {
   Eigen::MatrixXd outputs;
   bool measured = false;
   bool predicts = false;
+  std::vector<int> own_outputs;  ///< of measured states: the plain output that each is
+  int integrators = 0;
 };
 
 namespace {
@@ -27,12 +31,6 @@ using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::R
 
 /// Blocks of the past, and of the future, unless the order needs more or the log allows fewer.
 constexpr int kUsualBlocks = 48;
-constexpr int kMostPastValues = 160;
-
-/// The B of targets ≈ regressors · B.
-Matrix regress(const Matrix& regressors, const Matrix& targets) {
-  return factor_with_ridge(moments(regressors, regressors)).solve(moments(regressors, targets));
-}
 
 /// A record without gaps, as a linear model sees it. An angle drives the system by its sine and cosine, and
 /// its output is its change over the row.
@@ -59,6 +57,7 @@ Channels channels_of(const Record& record) {
     }
   }
   for (int i = 0; i < ports.inputs; ++i) {
+    stop_if_told();
     for (std::size_t row = 0; row < record.rows(); ++row)
       channels.drives(row, 2 * ports.angles + i) = record.input(row, i);
   }
@@ -216,6 +215,14 @@ struct LinearRegression {
     results.rightCols(plain) = samples.outputs.rightCols(plain);
     readout = samples.predicts ? predictor_readout(shape, features, results)
                                : regress(features, results).transpose();
+    if (samples.integrators == 0) return;
+    // Nothing depends on a position, and it adds up other outputs alone.
+    Matrix moving = features;
+    moving.middleCols(1 + angles, samples.integrators).setZero();
+    readout.topRows(shape.states) = regress(moving, results.leftCols(shape.states)).transpose();
+    moving.rightCols(shape.inputs).setZero();
+    readout.middleRows(angles, samples.integrators) =
+        regress(moving, results.middleCols(angles, samples.integrators)).transpose();
   }
 
   Matrix features, results, readout;
@@ -247,14 +254,16 @@ LinearStart linear_start(const Subspace::Samples& samples, const Units& units, i
   const Matrix residuals = results - row_products(features, readout);
   Matrix noise = moments(residuals, residuals);
   // An output that is itself a state has no residual, so its noise is taken for that of its change.
-  const int own = samples.measured ? shape.outputs : angles;
-  noise.diagonal().segment(order, own) = noise.diagonal().head(own);
+  noise.diagonal().segment(order, angles) = noise.diagonal().head(angles);
+  for (int state = angles; const int output : samples.own_outputs)
+    noise(order + output, order + output) = noise.diagonal()[state++];
   // Each block of the dynamics is made stable by itself, so that one false mode does not damp all the others.
   auto dynamics = readout.block(angles, 1 + angles, free, free);
   const Matrix coupled = dynamics;
   dynamics.setZero();
-  for (int first = 0, size = 0; first < free; first += size) {
-    size = modal ? std::min(2, free - first) : free;
+  dynamics.topRows(samples.integrators) = coupled.topRows(samples.integrators);
+  for (int first = samples.integrators, size = 0; first < free; first += size) {
+    size = modal ? std::min(2, free - first) : free - first;
     const Matrix block = coupled.block(first, first, size, size), identity = Matrix::Identity(size, size);
     dynamics.block(first, first, size, size) =
         samples.predicts ? block
@@ -263,6 +272,7 @@ LinearStart linear_start(const Subspace::Samples& samples, const Units& units, i
 
   LinearStart start{.candidate = {.shape = shape,
                                   .delays = std::vector<int>(shape.inputs),
+                                  .integrators = samples.integrators,
                                   .measured = samples.measured,
                                   .predicts = samples.predicts,
                                   .modal = modal}};
@@ -280,6 +290,11 @@ LinearStart linear_start(const Subspace::Samples& samples, const Units& units, i
           .transpose();
   candidate.feature_sd = feature_sds(shape, units);
   const Vector change_sd = sd_of_columns(results.leftCols(order)).cwiseMax(kLeastChange);
+  if (samples.integrators > 0) {
+    const Vector unexplained = noise.diagonal().head(order).cwiseQuotient(change_sd.cwiseAbs2());
+    const bool are_known = unexplained.segment(angles, samples.integrators).maxCoeff() < kNegligibleChange;
+    candidate.pinned = are_known ? Pinned::sums : Pinned::outputs;
+  }
   candidate.result_sd.assign(change_sd.data(), change_sd.data() + order);
   candidate.result_sd.insert(candidate.result_sd.end(), units.output_sd.begin(), units.output_sd.end());
   return start;
@@ -299,16 +314,21 @@ Subspace::Subspace(const Record& record, std::span<const Stretch> stretches, int
   }
 }
 
-Subspace::Subspace(const Record& record, std::span<const Stretch> stretches) {
+Subspace::Subspace(const Record& record, std::span<const Stretch> stretches, std::span<const int> positions) {
   const Channels channels = channels_of(record);
   const std::vector<std::size_t> rows = sample_rows(stretches, 0, 2);
   if (std::ssize(rows) < kRowsPerRegressor * (channels.drives.cols() + channels.outputs.cols())) return;
-  const int plain = record.ports.outputs - record.ports.angles;
   Samples samples{.drives = block_means(channels.drives, rows, 0, 1, 1),
                   .outputs = block_means(channels.outputs, rows, 0, 1, 1),
-                  .measured = true};
-  samples.states = samples.outputs.rightCols(plain);
-  samples.changes = block_means(channels.outputs, rows, 1, 1, 1).rightCols(plain) - samples.states;
+                  .measured = true,
+                  .own_outputs = {positions.begin(), positions.end()},
+                  .integrators = static_cast<int>(positions.size())};
+  for (int j = record.ports.angles; j < record.ports.outputs; ++j) {
+    if (std::ranges::count(positions, j) == 0) samples.own_outputs.push_back(j);
+  }
+  samples.states = samples.outputs(Eigen::all, samples.own_outputs);
+  samples.changes =
+      block_means(channels.outputs, rows, 1, 1, 1)(Eigen::all, samples.own_outputs) - samples.states;
   for (std::size_t i = 0; i < rows.size(); ++i) samples.changes.row(i) /= record.pace(rows[i]);
   samples_ = std::make_shared<Samples>(std::move(samples));
 }

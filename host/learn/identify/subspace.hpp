@@ -27,8 +27,9 @@ class Subspace {
   /// For a log under feedback, whose later inputs carry the noise. The future is what an autoregression on so
   /// many rows expects without them. Its starts predict, and may be unstable.
   static Subspace of_autoregression(const Record& record, std::span<const Stretch> stretches, int lags);
-  /// The states are the outputs themselves, and so there are as many.
-  Subspace(const Record& record, std::span<const Stretch> stretches);
+  /// The states are the outputs themselves, and so there are as many. Those of `positions` come first, as
+  /// integrators.
+  Subspace(const Record& record, std::span<const Stretch> stretches, std::span<const int> positions);
 
   /// None if the stretches were too short for this order.
   [[nodiscard]] std::optional<LinearStart> start(const Units& units, int order) const;

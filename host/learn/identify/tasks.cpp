@@ -18,6 +18,17 @@ constexpr std::chrono::milliseconds kWatchInterval{50};
 
 }  // namespace
 
+void run_watched(Cluster* cluster, const std::function<void()>& job, const std::function<void()>& watch) {
+  std::optional<BackgroundWork> work;
+  run_together(cluster, [&] { work.emplace(1, [&](int /*part*/) { job(); }); });
+  while (true) {
+    bool done = false;
+    run_together(cluster, [&] { done = work->wait(kWatchInterval); });
+    if (count_ranks(cluster, !done) == 0) return;
+    watch();
+  }
+}
+
 std::vector<Candidate> TaskRunner::run(std::size_t count, const Task& task) {
   Cluster* const cluster = compute_.cluster;
   std::vector<std::size_t> mine;
@@ -68,14 +79,7 @@ std::vector<Candidate> TaskRunner::run(std::size_t count, const Task& task) {
 }
 
 void TaskRunner::run_on_each_rank(const std::function<void()>& job) {
-  std::optional<BackgroundWork> work;
-  run_together(compute_.cluster, [&] { work.emplace(1, [&](int /*part*/) { job(); }); });
-  while (true) {
-    bool done = false;
-    run_together(compute_.cluster, [&] { done = work->wait(kWatchInterval); });
-    if (count_ranks(compute_.cluster, !done) == 0) return;
-    consult_watch(1, 1);
-  }
+  run_watched(compute_.cluster, job, [&] { consult_watch(1, 1); });
 }
 
 void TaskRunner::consult_watch(std::size_t done, std::size_t count) const {

@@ -15,6 +15,10 @@ namespace credence::detail {
 /// that is repeated asks for the same tasks in the same order, and finds those that were done.
 using Journal = std::map<std::size_t, std::vector<double>>;
 
+/// Does the job in the background, and meanwhile calls `watch` several times a second, equally often on every
+/// rank. If that throws, the job is stopped.
+void run_watched(Cluster* cluster, const std::function<void()>& job, const std::function<void()>& watch);
+
 /// Runs independent tasks on the threads of every rank. A result depends on neither's count. On a GPU, all of
 /// a rank's tasks run at once, and their calls of the back end go to it together.
 class TaskRunner {

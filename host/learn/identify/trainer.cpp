@@ -190,7 +190,7 @@ void TrajectoryTrainer::train(Candidate& candidate, std::span<const Stretch> fit
   trained.length = plan.from_shortest ? kShortestLength : std::max(candidate.length, kShortestLength);
   if (const std::size_t length = only_length(candidate)) trained.length = length;
   for (bool first = true;; first = false, trained.length *= kLengthFactor) {
-    SegmentResiduals residuals(runs_, trained, free);
+    SegmentResiduals residuals(runs_, trained, free, problem_.repeats(candidate.predicts));
     residuals.add(fitted, trained.length, plan.size, plan.segments);
     // A few long segments tell little but the drift, so short ones go on holding the rest of the model in
     // place.

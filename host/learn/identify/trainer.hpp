@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <span>
 #include <utility>
@@ -20,6 +22,15 @@ struct Problem {
   Record record;
   int warm_up = 1;
   std::vector<Feedback> feedback;  ///< by action
+  std::vector<int> motions;        ///< of a log under feedback: see repeated_motions()
+  std::uint32_t fingerprint = 0;   ///< of the log
+
+  /// How often the log makes each of its motions. Their innovations do not repeat.
+  [[nodiscard]] double repeats(bool predicts) const {
+    return predicts || motions.empty()
+               ? 1
+               : static_cast<double>(motions.size()) / (std::ranges::max(motions) + 1);
+  }
 };
 
 /// How much a candidate is trained.

@@ -11,6 +11,7 @@
 #include "host/log/columns.hpp"
 #include "host/log/episodes.hpp"
 #include "kernels/common/require.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail {
 
@@ -27,6 +28,7 @@ void check_log(const Log& log) {
 
 /// Of `term(value)` over the values that are there.
 double mean_where_logged(const Signal& signal, const std::string& name, const auto& term) {
+  stop_if_told();
   double sum = 0, count = 0;
   for (const double value : signal) {
     if (std::isnan(value)) continue;
@@ -134,6 +136,7 @@ Signal indicator(Signal choices, int choice) {
 
 void write_inputs(const Log& log, const Units& units, const Stretch& episode, Record& record) {
   for (int i = 0; i < record.ports.inputs; ++i) {
+    stop_if_told();
     const std::size_t column = units.choices > 0 ? 0 : i;
     const Signal& signal = log.action[column];
     std::size_t first = episode.begin;
@@ -154,6 +157,7 @@ void write_inputs(const Log& log, const Units& units, const Stretch& episode, Re
 
 void write_outputs(const Log& log, const Units& units, const Stretch& episode, Record& record) {
   for (int j = 0; j < record.ports.outputs; ++j) {
+    stop_if_told();
     const int column = units.obs_of_output[j];
     double last = units.output_shift[j];
     for (std::size_t row = episode.begin; row < episode.end; ++row) {
@@ -259,6 +263,7 @@ bool Record::is_logged(std::size_t row) const {
 
 Record delayed(Record record, std::span<const int> delays) {
   for (int i = 0; i < std::ssize(delays); ++i) {
+    stop_if_told();
     for (const Stretch& episode : record.episodes) {
       DelayLine line;
       std::vector<double> cells(delays[i], record.input(episode.begin, i));
@@ -272,6 +277,7 @@ Record delayed(Record record, std::span<const int> delays) {
 }
 
 std::vector<double> interpolated_output(const Record& record, int output) {
+  stop_if_told();
   std::vector<double> values(record.rows());
   for (const Stretch& episode : record.episodes) {
     std::size_t next = episode.begin;  // the first row without a value yet

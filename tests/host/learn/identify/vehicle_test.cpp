@@ -73,7 +73,7 @@ TEST(Positions, MayAddUpASpeedAlongAHeading) {
 }
 
 TEST(Positions, AVehicleIsSimulatedAsWellFarFromWhereItWasLogged_Long) {
-  const StateSpaceModel model = identify(puck_log(1, 8000), {.states = 4, .hidden = 8});
+  const StateSpaceModel model = identify(puck_log(1, 8000), {.states = 4, .hidden = 8, .effort = 0.05});
   EXPECT_TRUE(model.summary().chosen.measured);
   EXPECT_EQ(model.summary().chosen.integrators, 2);
   const FreeRunEvaluation near = evaluate_free_run(model, puck_log(2, 300)),

@@ -18,13 +18,18 @@ constexpr std::size_t kMostSamples = 6000;
 constexpr double kRidge = 1e-9;
 
 /// Of lags × outputs, the newest lag last: whether some output shows nothing at the newest `silent`, and much
-/// at the next. Each is that lag's squared t statistic.
-bool sets_in_at_once(const Matrix& evidence, Eigen::Index silent, double rows) {
+/// at the next. Each is that lag's squared t statistic. `news` is the spread of each lag given the older
+/// ones.
+bool sets_in_at_once(const Matrix& evidence, const Vector& news, Eigen::Index silent, double rows) {
+  const Eigen::Index first = evidence.rows() - 1 - silent;
+  // Silence counts only as far as the same effect would have shown there. A sine's newer lags follow from its
+  // older ones, so they show nothing whenever it acts.
+  const double visible = std::min(1.0, news.tail(silent).minCoeff() / news[first]);
   // A normal statistic passes 5 once in 1.7 million tests. What a linear model misses biases every lag a
   // little, however many rows there are, so the effect must also be a tenth of the residuals' variance.
   const double least = std::sqrt(std::max(25.0, rows / 10));
   for (Eigen::Index j = 0; j < evidence.cols(); ++j) {
-    const double effect = std::sqrt(evidence(evidence.rows() - 1 - silent, j));
+    const double effect = visible * std::sqrt(evidence(first, j));
     const double before = std::sqrt(evidence.col(j).tail(silent).maxCoeff());
     // A plant of high order answers at once, but by degrees.
     if (effect > least && effect > 3 * (before + 2)) return true;
@@ -151,7 +156,7 @@ std::vector<Delay> find_delays(const Matrix& inputs, const Matrix& outputs, std:
       if (dropped < lags) left += explained.row(all.cols() - 1 - dropped).cwiseAbs2().transpose();
     }
     delays[i].is_clear = late > 0 && count >= kRowsPerRegressor * static_cast<double>(all.cols()) &&
-                         sets_in_at_once(evidence, late + 1, count);
+                         sets_in_at_once(evidence, lower.diagonal().tail(lags), late + 1, count);
   }
   return delays;
 }

@@ -372,6 +372,13 @@ TEST_F(Checks, ADelayIsNamedWithItsLag) {
   }
 }
 
+TEST_F(Checks, ASineCannotShowADelay) {
+  for (const double pace : {0.07, 0.3}) {
+    const Plant plant{.control = [=](int row, double /*v*/) { return std::sin(pace * row); }};
+    EXPECT_THAT(kinds_of(check(plant.run())), IsEmpty()) << pace;
+  }
+}
+
 TEST_F(Checks, SystemsThatTakeTurnsAreFollowedByTheirIds) {
   const std::vector motors{Plant{.seed = 1}.run(), Plant{.seed = 2}.run()};
   PlantLog log;

@@ -11,7 +11,7 @@
 #include "host/cli/model_output.hpp"
 #include "host/cli/run.hpp"
 #include "host/cli/supervisor.hpp"
-#include "host/use/report/figures.hpp"
+#include "host/use/report/agent_page.hpp"
 
 namespace credence::cli {
 

@@ -109,11 +109,12 @@ class CalibrationPage {
                   lags,
                   {{"", Series::Mark::line, kBlue, lagged_correlation(misses, misses, lags.size() - 1)}}}));
     };
-    return section(
-        "Residuals",
-        "The intervals allow for their correlation. A pattern that follows the motion is an effect that the "
-        "simulator lacks.",
-        cards_of_each(log_.obs.size(), "observations", charts_of) + table_card(table));
+    return section("Residuals",
+                   "The intervals allow for their correlation. A pattern that follows the motion is an "
+                   "effect that the "
+                   "simulator lacks.",
+                   cards_of_each(log_.obs.size(), "observations", charts_of)) +
+           table_card(table);
   }
 
  private:

@@ -122,19 +122,4 @@ Chart training_chart(const std::vector<CurvePoint>& curve) {
   return {"Training curve: nats a row", "step", steps, {likelihood, elbo}, extent};
 }
 
-Chart learning_chart(std::string_view environment, const std::vector<double>& returns) {
-  const std::size_t window = std::max<std::size_t>(1, returns.size() / 20);
-  std::vector<double> mean;
-  double sum = 0;
-  for (std::size_t i = 0; i < returns.size(); ++i) {
-    sum += returns[i] - (i >= window ? returns[i - window] : 0);
-    mean.push_back(sum / std::min(i + 1, window));
-  }
-  Chart chart{fmt::format("Learning curve: {}", environment), "episode", counting(returns.size(), 1)};
-  if (window > 1) chart.series.push_back({"return", Mark::dots, kMidBlue, returns});
-  chart.series.push_back(
-      {window > 1 ? fmt::format("mean of the last {}", window) : "return", Mark::line, kBlue, mean});
-  return chart;
-}
-
 }  // namespace credence::report

@@ -1,20 +1,18 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "host/use/report/chart.hpp"
 #include "host/use/report/findings.hpp"
 
-// What each chart shows.
+// The charts of a model's one-step scores.
 namespace credence::report {
 
 Chart prediction_chart(const OneStep& findings, std::size_t output);
 Chart calibration_chart(const OneStep& findings);
 Chart training_chart(const std::vector<CurvePoint>& curve);
-/// An agent's return in each episode.
-Chart learning_chart(std::string_view environment, const std::vector<double>& returns);
 
 /// An observation's own name, or that of the reward or a target.
 std::string plain_name(const Columns& columns, std::size_t output);

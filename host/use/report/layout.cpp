@@ -21,7 +21,8 @@ main { max-width: 1060px; margin: auto; padding: 28px 20px 48px; overflow-wrap: 
 h1 { margin: 0; font-size: 26px }
 h2 { margin: 32px 0 0; font-size: 19px }
 p { margin: 2px 0 12px; color: #475467 }
-.cards { display: grid; gap: 14px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 400px), 1fr)) }
+.cards { display: grid; gap: 14px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 400px), 1fr)); align-items: start }
+.cards + .cards, .cards + .card { margin-top: 14px }
 .tiles { display: grid; gap: 14px; grid-template-columns: repeat(auto-fit, minmax(230px, 1fr)); margin: 18px 0 14px }
 .card { background: #fff; border: 1px solid #e4e7ec; border-radius: 8px; overflow-x: auto }
 .card > svg { display: block; width: 100%; height: auto }
@@ -62,8 +63,10 @@ std::string table_card(const PlainTable& table, std::optional<std::size_t> chose
   return table.empty() ? "" : card("<table>\n" + html + "</table>");
 }
 
+std::string grid(std::string_view cards) { return fmt::format("<div class=\"cards\">\n{}</div>\n", cards); }
+
 std::string section(std::string_view title, std::string_view lead, std::string_view cards) {
-  return fmt::format("<h2>{}</h2>\n<p>{}</p>\n<div class=\"cards\">\n{}</div>\n", title, lead, cards);
+  return fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}", title, lead, grid(cards));
 }
 
 std::string cards_of_each(std::size_t count, std::string_view what,
@@ -82,11 +85,12 @@ std::string warning_boxes(std::span<const Warning> warnings) {
   return html;
 }
 
-std::string document(const Sources& sources, std::size_t rows, std::string_view body) {
+std::string document(const Sources& sources, std::size_t rows, std::string_view body, std::string_view kind) {
   std::vector<std::string> files;
   for (const std::filesystem::path& path : sources.data) files.push_back(path.filename().string());
-  return document(sources.model.filename().string(),
-                  fmt::format("Scored on {} rows of {}.", rows, fmt::join(files, ", ")), body);
+  std::string lead = fmt::format("Scored on {} rows of {}.", rows, fmt::join(files, ", "));
+  if (!kind.empty()) lead += fmt::format(" The model: {}.", kind);
+  return document(sources.model.filename().string(), lead, body);
 }
 
 std::string document(std::string_view name, std::string_view lead, std::string_view body) {

@@ -26,6 +26,8 @@ using PlainTable = std::vector<std::vector<std::string>>;
 
 std::string card(std::string_view content);
 std::string table_card(const PlainTable& table, std::optional<std::size_t> chosen = std::nullopt);
+/// The cards side by side, as far as the page is wide enough.
+std::string grid(std::string_view cards);
 std::string section(std::string_view title, std::string_view lead, std::string_view cards);
 /// `cards_of(i)` for each i below `count`, or for as many as a page can bear.
 std::string cards_of_each(std::size_t count, std::string_view what,
@@ -35,7 +37,8 @@ std::string warning_boxes(std::span<const Warning> warnings);
 
 /// One HTML page that loads nothing and runs no script. Its name and lead are plain.
 std::string document(std::string_view name, std::string_view lead, std::string_view body);
-/// That of a model which was scored on so many rows.
-std::string document(const Sources& sources, std::size_t rows, std::string_view body);
+/// That of a model which was scored on so many rows. `kind` describes it in a few plain words.
+std::string document(const Sources& sources, std::size_t rows, std::string_view body,
+                     std::string_view kind = {});
 
 }  // namespace credence::report

@@ -63,14 +63,14 @@ std::pair<std::string, std::string> headlines(const std::string& kind, const Sco
           table_card(table)};
 }
 
-std::pair<std::string, std::string> headlines(const Findings& findings, const std::string& name) {
+std::pair<std::string, std::string> headlines(const Findings& findings) {
   const FreeRunEvaluation& ours = findings.free_run.value();
   const std::optional<FreeRunEvaluation>& linear = findings.linear_free_run;
   const std::optional<RowAhead>& ahead = findings.row_ahead;
   const Columns& columns = findings.model.columns();
   const auto [tiles, table] = ahead ? headlines("Next-row", ahead->scores, &ahead->linear_scores, columns)
                                     : headlines("Free-run", ours, linear ? &*linear : nullptr, columns);
-  return {tiles + card(fmt::format("Warm-up<b>{} rows</b>{}", ours.warm_up, escape(name))), table};
+  return {tiles + card(fmt::format("Warm-up<b>{} rows</b>are read, and not scored", ours.warm_up)), table};
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ std::string render_page(const Findings& findings, const Log& log, const RunOptio
   std::erase_if(description.warnings,
                 [&](const Warning& warning) { return std::ranges::count(sources.warnings, warning) > 0; });
   const std::optional<OneStep>& one_step = findings.one_step;
-  const auto [tiles, table] = one_step ? headlines(*one_step) : headlines(findings, description.name);
+  const auto [tiles, table] = one_step ? headlines(*one_step) : headlines(findings);
   std::string body = "<div class=\"tiles\">\n" + tiles + "</div>\n" + warning_boxes(sources.warnings) +
                      warning_boxes(description.warnings) + warning_boxes(findings.warnings) + table;
   const std::string suspects = one_step ? detail::describe_suspects(one_step->scores)
@@ -108,7 +108,8 @@ std::string render_page(const Findings& findings, const Log& log, const RunOptio
   for (const detail::Description::Section& part : description.sections)
     body += fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}", escape(part.title), escape(part.lead),
                         table_card(part.table, part.chosen));
-  return document(sources, one_step ? one_step->scores.rows : findings.free_run.value().rows, body);
+  if (one_step) return document(sources, one_step->scores.rows, body);
+  return document(sources, findings.free_run.value().rows, body, description.name);
 }
 
 }  // namespace credence::report

@@ -34,28 +34,34 @@ std::string response_section(const Model& model, const Log& log, std::size_t str
   }
   const std::string cycles = usual_dt > 0 ? "log₁₀ of cycles per unit of time" : "log₁₀ of cycles per row";
 
-  detail::Response step;
-  detail::FrequencyResponse bode;
-  const auto cards_of_pair = [&](std::size_t pair) {
+  const auto chart = [&](std::string_view what, std::size_t pair, const std::string& x_label,
+                         const std::vector<double>& x, const detail::Response& response) {
     const std::size_t i = pair / width, j = pair % width;
-    if (j == 0) step = responses.step(i, points, stride), bode = responses.frequency(i, frequencies);
-    const auto chart = [&](std::string_view what, const std::string& x_label, const std::vector<double>& x,
-                           const detail::Response& response) {
-      const auto of = [&](const std::vector<double>& values) { return column_of(values, width, j); };
-      if (response.median.empty()) return std::string();
-      return card(draw({fmt::format("{}: {} to {}", what, columns.action[i], columns.obs[j]),
-                        x_label,
-                        x,
-                        {{"90% band", Series::Mark::band, kPaleBlue, of(response.low), of(response.high)},
-                         {"median", Series::Mark::line, kBlue, of(response.median)}}}));
-    };
-    return chart("Step response", "rows", rows, step) + chart("Gain (dB)", cycles, decades, bode.gain) +
-           chart("Phase (degrees)", cycles, decades, bode.phase);
+    const auto of = [&](const std::vector<double>& values) { return column_of(values, width, j); };
+    if (response.median.empty()) return std::string();
+    return card(draw({fmt::format("{}: {} to {}", what, columns.action[i], columns.obs[j]),
+                      x_label,
+                      x,
+                      {{"90% band", Series::Mark::band, kPaleBlue, of(response.low), of(response.high)},
+                       {"median", Series::Mark::line, kBlue, of(response.median)}}}));
   };
+  const std::size_t pairs = columns.action.size() * width;
+  detail::Response step;
+  const std::string steps = cards_of_each(pairs, "pairs", [&](std::size_t pair) {
+    if (pair % width == 0) step = responses.step(pair / width, points, stride);
+    return chart("Step response", pair, "rows", rows, step);
+  });
+  detail::FrequencyResponse bode;
+  const std::string gains_and_phases = cards_of_each(pairs, "pairs", [&](std::size_t pair) {
+    if (pair % width == 0) bode = responses.frequency(pair / width, frequencies);
+    return chart("Gain (dB)", pair, cycles, decades, bode.gain) +
+           chart("Phase (degrees)", pair, cycles, decades, bode.phase);
+  });
   return section("Step and frequency responses",
                  "From the state in which every column has stood at its mean in this log. The step is one "
                  "standard deviation of the action, and the frequency response is that of small signals.",
-                 cards_of_each(columns.action.size() * width, "pairs", cards_of_pair));
+                 steps) +
+         grid(gains_and_phases);
 }
 
 }  // namespace credence::report

@@ -72,13 +72,19 @@ void Flags::toggle(const std::string& name, std::function<void()> on_given, cons
 
 void Flags::data(std::vector<std::filesystem::path>& target) {
   const auto store = [&target](const std::string& text) { parse_value("DATA", text, target.emplace_back()); };
-  add("DATA", "", store, "Tables, npz or HDF5 files").expected(1, -1)->allow_extra_args()->required();
+  add("DATA", "", store, "Logs: tables, or MATLAB, npz, HDF5 and other files")
+      .expected(1, -1)
+      ->allow_extra_args()
+      ->required();
 }
+
+void Flags::hide(const std::string& name) { command_.get_option(name)->group(""); }
 
 void Flags::take_anything() { command_.allow_extras()->set_help_flag(); }
 
 std::unique_ptr<Command> parse_command(const std::vector<std::string>& arguments) {
-  CLI::App app("Credence learns where a model of a system is wrong.", "credence");
+  CLI::App app("Credence learns a model of a machine, with its uncertainty, and closes the loop with it.",
+               "credence");
   app.set_version_flag("--version", "credence " CREDENCE_VERSION);
   app.require_subcommand(1);
   app.get_formatter()->column_width(34);

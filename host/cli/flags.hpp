@@ -65,6 +65,9 @@ class Flags {
   /// The positional DATA: one file or more.
   void data(std::vector<std::filesystem::path>& target);
 
+  /// Leaves an option out of the help. It is still parsed, so that a command can say why it is refused.
+  void hide(const std::string& name);
+
   /// Accepts every other argument, --help too, and stores none.
   void take_anything();
 

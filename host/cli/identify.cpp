@@ -52,6 +52,7 @@ class IdentifyCommand final : public Command {
     flags.option("--checkpoint-every", "SECONDS", checkpoint_seconds_,
                  fmt::format("Time between checkpoints (default: {})", checkpoint_seconds_));
     columns_.declare(flags);
+    for (const char* name : {"--reward", "--history", "--target", "--inputs"}) flags.hide(name);
     computing_.declare(flags);
   }
 

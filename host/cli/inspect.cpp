@@ -59,8 +59,8 @@ std::vector<ColumnRange> column_ranges(const ReplayBuffer& data) {
 
 void add_files(const std::vector<io::FileSummary>& files, Result& result) {
   for (const io::FileSummary& file : files) {
-    result.text += fmt::format("{}: {}; {} transitions in {} episodes\n", file.path.string(), file.format,
-                               file.transitions, file.episodes);
+    result.text += fmt::format("{}: {}; {} transitions in {} episode{}\n", file.path.string(), file.format,
+                               file.transitions, file.episodes, file.episodes == 1 ? "" : "s");
     Json left_out = Json::array();
     for (const auto& [reason, rows] : file.left_out) {
       left_out.push_back({{"reason", reason}, {"rows", rows}});

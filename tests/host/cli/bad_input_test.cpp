@@ -65,7 +65,8 @@ TEST_F(Cli, BadUsagePointsToTheHelp) {
   expect_refused("fit train.csv --obs x", "credence fit --help");
   expect_refused("rollout model test.csv", "--horizon");
   expect_refused("agent acrobot", "deep-sea");
-  EXPECT_THAT(succeed("fit --help"), HasSubstr("--estimator"));
+  EXPECT_THAT(succeed("fit --help"), testing::AllOf(HasSubstr("--estimator"), HasSubstr("--history")));
+  EXPECT_THAT(succeed("identify --help"), Not(HasSubstr("--history")));
   EXPECT_THAT(succeed("--version"), ::testing::StartsWith("credence "));
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
+
+#include "host/base/console/progress_line.hpp"
 
 // What every benchmark program needs: its flags, its data and a clock.
 namespace credence::bench {
@@ -36,14 +37,6 @@ int run_program(int argc, char** argv, std::map<std::string, std::string> defaul
 /// A file of the public data sets, which CREDENCE_DATA locates. Throws InputError if it is absent.
 std::filesystem::path data_path(const std::filesystem::path& relative);
 
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+using console::Stopwatch;
 
 }  // namespace credence::bench

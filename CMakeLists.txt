@@ -31,6 +31,9 @@ find_package(hwy 1.0 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # Boost's own package, which it has had since 1.70
+endif()
 find_package(Boost 1.70 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 

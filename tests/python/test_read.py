@@ -329,7 +329,7 @@ def test_a_missing_library_is_named_with_its_extra(plant, tmp_path, monkeypatch)
     plant.to_parquet(tmp_path / "log.parquet")
     monkeypatch.delitem(sys.modules, "credence._formats.parquet", raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(credence.InputError, match=r"pip install '\.\[parquet\]'"):
+    with pytest.raises(credence.InputError, match=r"pip install 'credence-control\[parquet\]'"):
         credence.read(tmp_path / "log.parquet", **NAMES)
 
 

@@ -24,7 +24,7 @@ def read_frame(kind: str, path: Path, names: Sequence[str]) -> Encoded:
     try:
         reader = importlib.import_module(f"{__name__}.{READERS[kind]}")
     except ModuleNotFoundError as error:
-        advice = f"in Credence's source folder, run pip install '.[{READERS[kind]}]'"
+        advice = f"run pip install 'credence-control[{READERS[kind]}]'"
         return encode({"error": f"the format is {kind}, which needs {error.name}: {advice}"})
     try:
         frame: Frame = reader.read(kind, path, names)

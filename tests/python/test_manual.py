@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 TUTORIALS = ROOT / "docs/tutorials"
 DATA = Path(os.environ.get("CREDENCE_DATA", ROOT / "../shared/data")).resolve()
 REPORTS = {"simulation": "report.html", "calibration": "result/report.html"}
+PICTURE_HEIGHTS = {"simulation": 710, "calibration": 815}
 
 # Measures a page in a frame, since Chromium's own window cannot be as narrow as a phone.
 FRAME = """<iframe width="{width}" srcdoc="{page}" style="border: 0; height: 20000px" onload="
@@ -72,7 +73,8 @@ def follow(tmp_path_factory):
             [sys.executable, "-c", program], cwd=folder, env=os.environ | variables, text=True
         )
         if "CREDENCE_PICTURES" in os.environ and name in REPORTS:
-            chromium(folder / REPORTS[name], "--window-size=1100,830", f"--screenshot={TUTORIALS / name}.png")
+            size = f"--window-size=1100,{PICTURE_HEIGHTS[name]}"
+            chromium(folder / REPORTS[name], size, f"--screenshot={TUTORIALS / name}.png")
         elif "CREDENCE_PICTURES" in os.environ:
             shutil.copy(folder / f"{name}.png", TUTORIALS)
         return folder, output
@@ -92,6 +94,7 @@ def test_the_simulation_tutorial(follow):
 
 def test_the_calibration_tutorial(follow):
     folder, output = follow("calibration")
+    assert json.loads((folder / "result/result.json").read_text())["warnings"] == []
     mass = json.loads((folder / "result/result.json").read_text())["parameters"]["body.upper.mass"]
     assert number(r"calibrated mass: (\S+)", output) == pytest.approx(1.4, abs=4 * mass["sd"])
     assert mass["sd"] < 0.1
@@ -122,18 +125,18 @@ def test_the_readmes_python(command_line, tmp_path):
 
 
 @pytest.mark.parametrize("width", [1280, 375])
-@pytest.mark.parametrize("kind", [*REPORTS, "fit", "controller"])
+@pytest.mark.parametrize("kind", [*REPORTS, "fit", "controller", "learning"])
 def test_a_report_is_readable_on_a_laptop_and_a_phone(kind, width, follow, model, pendulum, tmp_path):
     if kind == "fit":
         model.report(report := tmp_path / "fit.html", *pendulum, draws=16)
     else:
-        report = follow(kind)[0] / REPORTS.get(kind, "loop.html")
+        report = follow(kind)[0] / (REPORTS | {"controller": "loop.html", "learning": "agent.html"})[kind]
     (tmp_path / "frame.html").write_text(
         "<meta charset=utf-8>" + FRAME.format(width=width, page=html.escape(report.read_text()))
     )
     seen = json.loads(
         html.unescape(re.search("<title>(.*?)</title>", chromium(tmp_path / "frame.html", "--dump-dom"))[1])
     )
-    assert seen["charts"] >= (4 if kind == "controller" else 5)
+    assert seen["charts"] >= {"controller": 4, "learning": 3}.get(kind, 5)
     assert (seen["too_wide"], seen["cut_off"]) == ([], [])
     assert seen["least_font"] >= 9.5

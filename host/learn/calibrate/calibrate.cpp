@@ -96,6 +96,7 @@ void settle_likelihood(Fit& fit, std::uint64_t seed, CalibrationSummary& result)
     some.linearise(some.precision());
     return settled;
   };
+  fit.test_sparsity();
   Fit whitened = fit;
   result.converged = finish(whitened, [&] { fit_noise(whitened, seed); });
   result.explained = true;

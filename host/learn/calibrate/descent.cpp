@@ -25,7 +25,7 @@ bool descend(Fit& fit, int steps, double tolerance, const std::function<void()>&
   const std::string key = fit.rollouts().key_of(fit.simulated());
   if (fit.rollouts().recall(key, progress)) fit.refresh();
   while (!settled && step < steps) {
-    fit.test_sparsity();
+    if (step > 0) fit.test_sparsity();
     fit.settle_states();
     update_noise();
     const double gain = fit.step();

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "host/learn/calibrate/descent.hpp"
@@ -31,9 +32,10 @@ constexpr std::array kTrialShares{0.25, 0.5, 0.75, 1.0};
 constexpr double kSuspectChance = 0.01, kDelayNats = 20;
 constexpr int kDelaySteps = 10;
 constexpr double kDelayTolerance = 0.5;  // in standard deviations
-/// A force is tried at this share of its action's size, and each one costs a roll-out.
+/// A force is tried at this share of its action's size. Each one costs a roll-out, and the actions share
+/// about so many.
 constexpr double kTrialForce = 1e-3;
-constexpr std::size_t kMostTrialForces = 240;
+constexpr Index kTrialForces = 240;
 
 /// The usual shapes of what a simulator lacks: a gain, dry friction, an asymmetry, drag, a stiffening spring.
 struct ForceShape {
@@ -98,24 +100,24 @@ class RelationTests {
     for (auto action : earlier.colwise()) action = delayed(record_, action, 1);
     const auto delays = detail::find_delays(detail::standardised(earlier),
                                             detail::standardised(record_.obs.transpose()), record_.episodes);
-    std::size_t forces = 0;
-    for (Index i = 0; i < record_.actions.rows() && forces < kMostTrialForces; ++i) {
+    for (Index i = 0; i < record_.actions.rows(); ++i) {
       const Vector action = record_.actions.row(i);
       std::set<Index> trials{1};
       for (const double share : kTrialShares)
         trials.insert(std::lround(std::ceil(share * (delays[i].rows + 1))));
       for (const Index rows : trials) {
-        const double chance = try_force(i, delayed(record_, action, rows) - action, delay_of(i));
+        const double chance = test(response_to(i, delayed(record_, action, rows) - action), delay_of(i));
         if (chance < suspect_.chance) suspect_ = {i, rows, chance};
       }
-      try_force(i, Vector::Ones(action.size()), "looks like an offset of " + action_name(i));
+      const Vector to_offset = response_to(i, Vector::Ones(action.size()));
+      test(to_offset, "looks like an offset of " + action_name(i));
       for (const ForceShape& shape : kForceShapes)
-        try_force(i, action.unaryExpr(shape.of), fmt::format("follows {}{}", shape.words, action_name(i)));
-      for (Index j = 0; j < layout_.outputs; ++j) {
+        test(response_to(i, action.unaryExpr(shape.of)),
+             fmt::format("follows {}{}", shape.words, action_name(i)));
+      for (const Index j : most_moved(to_offset)) {
         for (const Cause& cause : motion_of(j)) {
-          try_force(i, cause.values,
-                    fmt::format("looks like a force beside {} that follows {}", action_name(i), cause.name));
-          ++forces;
+          test(response_to(i, cause.values),
+               fmt::format("looks like a force beside {} that follows {}", action_name(i), cause.name));
         }
       }
     }
@@ -138,6 +140,7 @@ class RelationTests {
     other.assume(fit_.sparsity());
     other.hold_hidden_states(fit_.holds_hidden_states());
     if (!other.start()) return std::nullopt;
+    other.test_sparsity();
     descend(other, kDelaySteps, kDelayTolerance, [&] { other.use_tempered_noise(); });
     const Vector gains = surprise_of(fit_) - surprise_of(other);
     if (!(gains.sum() > kDelayNats)) return std::nullopt;
@@ -186,12 +189,27 @@ class RelationTests {
   }
 
   /// Added to an action, a force reaches the sensors through the simulator's own dynamics.
-  double try_force(Index action, const Vector& force, std::string evidence) {
+  [[nodiscard]] Vector response_to(Index action, const Vector& force) const {
     const double scale = kTrialForce * record_.actions.row(action).norm() / force.norm();
-    if (!(scale > 0) || !std::isfinite(scale)) return 1;
+    if (!(scale > 0) || !std::isfinite(scale)) return Vector::Zero(layout_.cells());
     Matrix change = Matrix::Zero(record_.actions.rows(), record_.actions.cols());
     change.row(action) = scale * force;
-    return test(fit_.response_to(change), std::move(evidence));
+    return fit_.response_to(change);
+  }
+
+  /// As many outputs as one action has forces for. What acts beside an action, as its own joint's friction
+  /// does, mostly follows those that it moves most.
+  [[nodiscard]] std::vector<Index> most_moved(const Vector& response) const {
+    // An output has two forces of each shape, and the action's own tests take about as many.
+    const Index count = kTrialForces / record_.actions.rows() / (2 * std::ssize(kForceShapes)) - 1;
+    const Vector shares =
+        rms_of(record_, layout_, response.array().isNaN().select(0, response)).cwiseQuotient(record_.spread);
+    std::vector<Index> outputs(layout_.outputs);
+    std::iota(outputs.begin(), outputs.end(), 0);
+    std::ranges::sort(outputs, {}, [&](Index j) { return std::pair(-shares[j], j); });
+    outputs.resize(std::clamp<Index>(count, 1, layout_.outputs));
+    std::ranges::sort(outputs);
+    return outputs;
   }
 
   /// The scores' variance is taken from the scores themselves, so the test holds for noise of uneven size.

@@ -232,6 +232,33 @@ TEST(Calibrate, SaysWhatTheSimulatorLacks) {
               ::testing::ContainsRegex("a force beside 'force' that follows the sign"));
 }
 
+TEST(Calibrate, SaysWhatTheLastOfManyJointsLacks) {
+  constexpr std::size_t kJoints = 6, kRows = 400;
+  const auto joints = [](SimulatorRun& run) {
+    std::vector<double> force(run.rows()), outputs(2 * run.rows());
+    for (std::size_t i = 0; i < kJoints; ++i) {
+      for (std::size_t row = 0; row < run.rows(); ++row) force[row] = run.actions[row * kJoints + i];
+      SimulatorRun joint{run.parameters, run.state.subspan(2 * i, 2), force, run.time, outputs};
+      run_spring(joint);
+      for (std::size_t cell = 0; cell < outputs.size(); ++cell)
+        run.outputs[2 * (cell / 2 * kJoints + i) + cell % 2] = outputs[cell];
+    }
+  };
+  Log log;
+  log.episodes = {{0, kRows}};
+  for (std::size_t i = 0; i < kJoints; ++i) {
+    const Log own = spring_log({.friction = i + 1 < kJoints ? 0 : 0.2}, kRows, 0, 1 + i);
+    for (const char* name : {"x", "v"}) log.columns.obs.push_back(name + std::to_string(i));
+    log.columns.action.push_back("force" + std::to_string(i));
+    log.obs.insert(log.obs.end(), own.obs.begin(), own.obs.end());
+    log.action.push_back(own.action[0]);
+  }
+  const Calibration found = calibrate({joints}, kSpringParameters, log, kQuick);
+  ASSERT_NE(warning_of(found, "misfit"), nullptr);
+  EXPECT_THAT(warning_of(found, "misfit")->message,
+              HasSubstr("a force beside 'force5' that follows the sign"));
+}
+
 constexpr double kCartMass = 1.3, kCartDrag = 0.7;
 
 /// Its parameters are the mass and the drag, and its outputs the position and the speed.

@@ -129,6 +129,19 @@ TEST(Sparsity, TheCalibrationFindsEveryLimb) {
   }
 }
 
+TEST(Sparsity, ADescentDoesNotRepeatTheTestOfItsFirstPoint) {
+  LimbFits fits(0);
+  calibration::Fit fit = fits.at(fits.guess);
+  fit.test_sparsity();
+  calibration::Fit by_hand = fit;
+  const std::uint64_t first = fits.rollouts.count();
+  by_hand.settle_states();
+  by_hand.step();
+  const std::uint64_t second = fits.rollouts.count();
+  calibration::descend(fit, 1, 0.1, [] {});
+  EXPECT_EQ(fits.rollouts.count() - second, second - first);
+}
+
 TEST(Sparsity, CombinationsStayWithinTheirOwnOutputs) {
   const auto two_sums = [](SimulatorRun& run) {
     for (std::size_t cell = 0; cell < run.outputs.size(); ++cell)

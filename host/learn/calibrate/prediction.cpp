@@ -6,6 +6,7 @@
 #include <array>
 
 #include "host/base/statistics.hpp"
+#include "host/base/turns.hpp"
 #include "host/log/split.hpp"
 #include "host/model/quantiles.hpp"
 #include "host/model/simulator/windows.hpp"
@@ -28,10 +29,20 @@ Eigen::Map<const Matrix> outputs_in(const Layout& layout, const Vector& cells, I
   return {&cells[layout.segments[segment].first_cell], layout.outputs, layout.segments[segment].rows};
 }
 
+/// With each angle going on from its first value, where a simulator may have wrapped it.
+Matrix unwrapped(const Record& record, Matrix outputs) {
+  for (Index j = 0; j < outputs.rows(); ++j) {
+    for (Index row = 1; row < outputs.cols() && record.radian[j] > 0; ++row)
+      outputs(j, row) = detail::nearest_turn(outputs(j, row), outputs(j, row - 1), record.radian[j]);
+  }
+  return outputs;
+}
+
 /// By row but the last: how far the outputs move to the next.
-Vector motion_in(const Matrix& outputs, const Vector& spread) {
+Vector motion_in(const Record& record, const Matrix& wrapped) {
+  const Matrix outputs = unwrapped(record, wrapped);
   const Index steps = outputs.cols() - 1;
-  return (spread.cwiseInverse().asDiagonal() * (outputs.rightCols(steps) - outputs.leftCols(steps)))
+  return (record.spread.cwiseInverse().asDiagonal() * (outputs.rightCols(steps) - outputs.leftCols(steps)))
       .colwise()
       .norm();
 }
@@ -41,7 +52,7 @@ ReferenceRun reference_of(const Fit& fit, Index delay) {
   const Layout& layout = fit.layout();
   Vector motions(layout.size());
   for (Index s = 0; s < layout.size(); ++s)
-    motions[s] = motion_in(outputs_in(layout, fit.simulated(), s), fit.record().spread).sum();
+    motions[s] = motion_in(fit.record(), outputs_in(layout, fit.simulated(), s)).sum();
   const Index s = std::ranges::max_element(motions) - motions.begin();
   const Segment& segment = layout.segments[s];
   const Index begin = std::max<Index>(segment.begin - delay, fit.record().episodes[segment.episode].begin);
@@ -51,7 +62,7 @@ ReferenceRun reference_of(const Fit& fit, Index delay) {
 
 /// Starts the simulator anew where the reference run moves most after its first quarter, and sees if it goes
 /// on alike.
-void test_restart(Calibrated& model, Rollouts& rollouts) {
+void test_restart(Calibrated& model, Rollouts& rollouts, const Record& record) {
   constexpr Index kShortestTest = 8;
   Window window = model.reference.window;
   Matrix outputs = model.reference.outputs.reshaped(model.spread.size(), window.rows() - window.first);
@@ -66,13 +77,13 @@ void test_restart(Calibrated& model, Rollouts& rollouts) {
   }
   const Index rows = std::min<Index>(limits::kWarmUp, outputs.cols() / 2),
               earliest = (outputs.cols() + 3) / 4;
-  const Vector motion = motion_in(outputs, model.spread).segment(earliest, outputs.cols() - rows - earliest);
+  const Vector motion = motion_in(record, outputs).segment(earliest, outputs.cols() - rows - earliest);
   const Index row = earliest + (std::ranges::max_element(motion) - motion.begin());
   window.first += row;
   window.time.resize(window.first + rows);
   window.actions.resize(
       std::min<std::size_t>(window.actions.size(), window.rows() * model.action_spread.size()));
-  const Matrix later = outputs.middleCols(row, rows);
+  const Matrix later = unwrapped(record, outputs.middleCols(row, rows));
   const Restart restart = restart_at(model, rollouts, model.reference.u, window, later);
   model.whole_state |= (restart.miss.array() <= tolerance_of(model).array()).all();
   model.shown_state = (restart.miss.array() <= kExactRestart * model.spread.array()).all();
@@ -260,7 +271,7 @@ Calibrated calibrated_from(const Fit& fit, const Vector& u, CalibrationSummary s
   model.reference = reference_of(fit, delay_rows(model));
 
   Rollouts rollouts(simulator, model.parameters(), model.columns, model.options);
-  test_restart(model, rollouts);
+  test_restart(model, rollouts, record);
   if (!model.summary.explained) measure_misfit(model, rollouts, fit);
   return model;
 }

@@ -23,10 +23,16 @@ const Restart& RowMap::anchor(std::span<const double> state, std::span<const dou
        out != whole.actions.end();)
     out = std::ranges::copy(action, out).out;
   Rollouts rollouts = model_->rollouts();
+  // An angle takes the turn of the state that it measures, however far that is from the last anchor.
+  const std::vector<std::string>& names = model.columns.obs;
+  whole.obs.resize((whole.first + 1) * names.size(), NAN);
+  for (std::size_t i = 0; i < own; ++i) {
+    const auto output = std::ranges::find(names, rollouts.states()[i].measured_by);
+    if (output != names.end()) whole.obs.end()[output - names.end()] = state[i];
+  }
   const Paths paths = WindowRuns(model, rollouts, {&whole, 1}).run(central_, start_);
   require_run(paths, 0, rollouts);
   const Matrix later = paths.of(0).rightCols(restart_rows(model));
-  whole.obs.resize((whole.first + 1) * later.rows());
   std::ranges::copy(paths.of(0).col(0), whole.obs.end() - later.rows());  // so that angles keep their turn
   Window& rest = windows_[1] = {whole.time, whole.actions, {}, whole.first + 1};
   next_ = restart_at(model, rollouts, model.u, rest, later);

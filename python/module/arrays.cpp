@@ -18,8 +18,10 @@ nb::object as_doubles(const char* name, nb::handle given) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   try {
     // "same_kind" refuses text and complex numbers, which a plain conversion would parse or cut.
-    const nb::object doubles =
+    nb::object doubles =
         numpy.attr("asarray")(given).attr("astype")("float64", "casting"_a = "same_kind", "copy"_a = false);
+    if (nb::isinstance(given, numpy.attr("ma").attr("MaskedArray")))  // what is under a mask is missing
+      doubles = numpy.attr("where")(given.attr("mask"), NAN, doubles);
     return numpy.attr("require")(doubles, "requirements"_a = "CA");
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError)) throw;

@@ -106,6 +106,11 @@ def test_several_logs_may_be_vectors():
     assert rows.obs.shape == (60, 2) and rows.lengths == [60] and not rows.flat_actions
 
 
+def test_what_is_under_a_mask_is_missing():
+    rows = rows_of_arrays(np.ma.masked_equal([1, -999, 3], -999), np.zeros(3))
+    np.testing.assert_array_equal(rows.obs[:, 0], [1, np.nan, 3])
+
+
 def test_a_learned_residual_makes_up_for_missing_friction():
     (y, u), (y_test, u_test) = spring_log(1, 400, friction=1), spring_log(2, 300, friction=1)
     with pytest.warns(RuntimeWarning, match="cannot explain the log"):

@@ -94,7 +94,7 @@ def as_tables(name: str, logs: Sequence[Any]) -> list[Array]:
     tables = []
     for each in logs:
         try:
-            table = np.asarray(each).astype(np.float64, casting="same_kind")
+            table = np.ma.filled(np.asanyarray(each).astype(np.float64, casting="same_kind"), np.nan)
         except (TypeError, ValueError) as error:
             raise TypeError(
                 f"{name} must be an array of real numbers, or a list of them; names of columns need data"

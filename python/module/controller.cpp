@@ -5,11 +5,14 @@
 #include <nanobind/stl/map.h>
 
 #include <array>
+#include <chrono>
 #include <functional>
 #include <map>
 #include <mutex>
 
+#include "host/model/dynamics.hpp"
 #include "kernels/common/require.hpp"
+#include "kernels/common/thread_pool.hpp"
 #include "python/module/arrays.hpp"
 #include "python/module/module.hpp"
 #include "python/module/planner.hpp"
@@ -108,9 +111,20 @@ class ArrayController {
   std::mutex mutex_;
 };
 
+/// A long horizon may take minutes, so this thread watches for Ctrl-C meanwhile. But a simulator stays on
+/// this thread, where a call that hangs can be ended.
+ClosedLoop closed_loop_of(const Controller& controller, std::uint64_t seed) {
+  constexpr std::chrono::milliseconds kBetweenChecks{100};
+  if (detail::dynamics_of(controller.model()).signature().is_simulator)
+    return without_gil([&] { return controller.closed_loop(seed); });
+  ClosedLoop loop;
+  detail::BackgroundWork work(1, [&](int /*part*/) { loop = controller.closed_loop(seed); });
+  while (!without_gil([&] { return work.wait(kBetweenChecks); })) check_signals();
+  return loop;
+}
+
 double report_loop(ArrayController& self, const std::filesystem::path& path, std::uint64_t seed) {
-  const Controller controller = self.copy();
-  const ClosedLoop loop = without_gil([&] { return controller.closed_loop(seed); });
+  const ClosedLoop loop = closed_loop_of(self.copy(), seed);
   write_or_raise([&] { loop.report(path); });
   issue_warnings(loop.warnings);
   return loop.stable_share;

@@ -1,7 +1,9 @@
 """The controller from Python and the command line, and its C against the library."""
 
+import _thread
 import json
 import subprocess
+import threading
 from pathlib import Path
 
 import mujoco
@@ -14,6 +16,7 @@ import credence
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 LEVEL = 'level "a" */ <b>'
 DRIVER = r"""
+#include <math.h>
 #include <stdio.h>
 #define PUMP_DECLARATIONS_ONLY
 #include "pump.c"
@@ -24,9 +27,10 @@ int main(void) {
   double given[5];
   while (scanf("%lf %lf %lf %lf %lf", given, given + 1, given + 2, given + 3, given + 4) == 5) {
     const pump_real obs = given[0], targets[] = {given[1], given[2]}, draw = given[3], applied = given[4];
+    const pump_real lost = NAN;
     pump_real action;
     const int status = pump_step(&controller, &obs, targets, 2, &draw, 1, &action);
-    pump_set_action(&controller, &applied);
+    if (!pump_set_action(&controller, &applied) || pump_set_action(&controller, &lost)) return 1;
     printf("%.17g %d %d ", (double)action, status, controller.state.meets_limits);
     printf("%.17g\n", (double)controller.state.risk);
   }
@@ -171,6 +175,20 @@ def test_it_names_what_is_wrong_with_a_step(models):
         controller.step([0.3], 0.5, {"draw": 0})
 
 
+def test_what_is_under_a_mask_is_missing(models):
+    controller = controller_of(models["identify"])
+    controller.step(np.ma.masked_array([0.3], [True]), {LEVEL: 0.5}, {"draw": 0})
+    assert controller.status == "missing"
+
+
+def test_ctrl_c_ends_a_long_report(models, tmp_path):
+    controller = credence.Controller(models["identify"], [0], [1], measured=["draw"], horizon=1000)
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        controller.report(tmp_path / "loop.html")
+    assert not (tmp_path / "loop.html").exists()
+
+
 def test_nan_in_a_preview_is_a_step_without_a_target(models):
     def first_action(preview):
         controller = controller_of(models["identify"])
@@ -213,6 +231,31 @@ def test_it_holds_an_arm_where_that_is_unstable_though_the_middle_of_its_log_is_
         move(controller.step(measure(), {"obs0": 2.5})[0])
         assert state[0] < 2.2
     assert state[0] > 2.15
+
+
+def test_it_turns_a_calibrated_wheel_whose_simulator_wraps_its_angle():
+    def wrapped(angle):
+        return (angle + np.pi) % (2 * np.pi) - np.pi
+
+    def simulate(parameters, first_obs, torques):
+        rows = [first_obs]
+        for torque in torques:
+            speed = rows[-1][1] + 0.05 * (6 * torque - parameters["drag"] * rows[-1][1])
+            rows.append([wrapped(rows[-1][0] + 0.05 * speed), speed])
+        return rows
+
+    random = np.random.default_rng(1)
+    torques = np.repeat(random.uniform(-0.5, 1, 20), 10)
+    obs = simulate({"drag": 2}, [0, 0], torques)[:-1] + random.normal(0, [0.005, 0.02], (200, 2))
+    options = {"angles": ["obs0"], "draws": 100, "seed": 1, "progress": False}
+    model = credence.calibrate(simulate, {"drag": (0.5, 5)}, obs=obs, action=torques, **options)
+    controller, state = credence.Controller(model, [-1], [1]), [2.5, 0]
+    for target in np.repeat([np.pi, -1, 1.5, -3], 40):  # round and round
+        state = simulate({"drag": 2}, state, controller.step(state, {"obs0": target}) + 0.1)[-1]
+    assert state[0] == pytest.approx(-3, abs=0.005)
+    controller.reset()  # its estimate had gone on to another turn
+    controller.set_action([-0.1])
+    assert controller.step(state, {"obs0": state[0]})[0] == pytest.approx(-0.1, abs=0.03)
 
 
 def test_it_moves_a_calibrated_mujoco_arm_out_of_its_static_friction():

@@ -8,6 +8,7 @@
 #include "host/act/control/loop.hpp"
 #include "host/act/control/structure.hpp"
 #include "host/base/statistics.hpp"
+#include "kernels/common/thread_pool.hpp"
 
 namespace credence::detail::control {
 
@@ -40,6 +41,7 @@ class Trial {
     }
     RowMatrix rows_run(rows, width + actions.size());
     for (int row = 0; row < rows; ++row) {
+      stop_if_told();
       draw_.run(values_.data(), results_.data(), nullptr, false);
       for (int j = 0; j < width; ++j)
         rows_run(row, j) = design.outputs[j].middle + design.outputs[j].scale * results_[states_ + j];

@@ -21,8 +21,8 @@ enum xyz_status xyz_step(xyz_controller *controller, const real *obs, const real
   return w.state->status;
 }
 
-void xyz_set_action(xyz_controller *controller, const real *actions) {
+int xyz_set_action(xyz_controller *controller, const real *actions) {
   const struct work w = work_of(controller);
-  set_action(&w, actions);
+  return set_action(&w, actions);
 }
 )C"

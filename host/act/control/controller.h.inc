@@ -18,7 +18,8 @@ typedef struct {
 enum xyz_status xyz_step(xyz_controller *controller, const xyz_real *obs, const xyz_real *targets, int target_rows,
     const xyz_real *inputs, int input_rows, xyz_real *actions);
 
-/* Says which finite actions have been acting since the last step, if they are not those that it gave, as under manual
-   control. Before the first step they are the actions to start from, which are otherwise inferred from the model. */
-void xyz_set_action(xyz_controller *controller, const xyz_real *actions);
+/* Says which actions have been acting since the last step, if they are not those that it gave, as under manual
+   control. Before the first step they are the actions to start from, which are otherwise inferred from the model.
+   If one is not finite, it changes nothing and returns 0. */
+int xyz_set_action(xyz_controller *controller, const xyz_real *actions);
 )C"

@@ -1,6 +1,7 @@
 #include "host/act/control/loop.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace credence::detail::control {
 
@@ -30,7 +31,8 @@ Loop::Loop(std::shared_ptr<const Design> tables, LocalModel model)
       constraints_(view_.constraints) {
   work counted{.design = &view_};
   block_.resize(c::lay_out(&counted, nullptr, 0));
-  action_at_ = lay_out_work().action - block_.data();
+  const work laid = lay_out_work();
+  action_at_ = laid.action - block_.data(), now_at_ = laid.now - block_.data();
 }
 
 work Loop::lay_out_work() {
@@ -68,6 +70,13 @@ void Loop::go_on_from(const Loop& running) {
   state_ = running.state_;
   state_.is_started = is_started, state_.rows_cut = 0;
   if (state_.has_action != 0) set_action(&running.block_[running.action_at_]);
+  const work laid = lay_out_work();
+  for (int j = 0; j < view_.outputs && is_started != 0 && running.state_.is_started != 0; ++j) {
+    const output &own = view_.output[j], &other = running.view_.output[j];
+    const double logged = other.middle + other.scale * running.block_[running.now_at_ + j];
+    const double now = c::nearest_turn(&own, laid.now[j], (logged - own.middle) / own.scale);
+    laid.turned[j] += now - std::exchange(laid.now[j], now);
+  }
 }
 
 RowMatrix Loop::slopes() {

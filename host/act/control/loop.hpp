@@ -19,7 +19,8 @@ class Loop {
   /// Takes in a row on which something else chose the actions.
   void follow(const double* obs, const request& asked, const double* action);
   void set_action(const double* action);
-  /// Takes the last actions of another loop, and what it said of its last step.
+  /// Takes the last actions of another loop, the turns that it has counted, and what it said of its last
+  /// step.
   void go_on_from(const Loop& running);
   void reset() { state_ = {}; }
 
@@ -40,7 +41,7 @@ class Loop {
   LocalModel model_;
   xyz_state state_{};
   std::vector<double> block_;
-  std::size_t action_at_ = 0;  // in the block
+  std::size_t action_at_ = 0, now_at_ = 0;  // in the block
   std::vector<xyz_constraint> constraints_;
 };
 

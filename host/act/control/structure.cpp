@@ -11,6 +11,7 @@ namespace credence::detail::control {
 namespace {
 
 constexpr int kLeastRows = 12, kMostRows = 2000;
+constexpr double kAcrossTheLog = 4;  // in an output's standard deviations
 
 /// Rows × outputs, after a unit step in one input.
 RowMatrix step_response(const LinearPlant& plant, int outputs, int stepped, int rows) {
@@ -23,6 +24,22 @@ RowMatrix step_response(const LinearPlant& plant, int outputs, int stepped, int 
     run.move(inputs);
   }
   return response;
+}
+
+/// How far each output of a response moves to the next row. That counts ever less once another output is far
+/// beyond the log: a speed may creep for thousands of rows, but only as its position runs away.
+RowMatrix moves_near_log(const RowMatrix& response) {
+  constexpr double kFar = 2 * kAcrossTheLog;
+  RowMatrix moves(response.rows() - 1, response.cols());
+  for (Eigen::Index row = 0; row < moves.rows(); ++row) {
+    for (Eigen::Index j = 0; j < moves.cols(); ++j) {
+      double farthest = kFar;
+      for (Eigen::Index k = 0; k < moves.cols(); ++k)
+        farthest = k == j ? farthest : std::max(farthest, std::abs(response(row, k)));
+      moves(row, j) = std::abs(response(row + 1, j) - response(row, j)) * std::pow(kFar / farthest, 2);
+    }
+  }
+  return moves;
 }
 
 RowMatrix with_feedback(const Design& design, RowMatrix slopes) {
@@ -70,15 +87,14 @@ RowMatrix stabilizing_feedback(const Design& design, const RowMatrix& slopes) {
 // By then, steps have shown most of their effect on each output or, as on an integrator, have had twice the
 // time to take it across the log. An action with a rate needs longer to turn round.
 int settling_rows(const Design& design, const RowMatrix& slopes) {
-  constexpr double kShown = 0.9, kAcrossTheLog = 4, kHardly = 0.05;
+  constexpr double kShown = 0.9, kHardly = 0.05;
   const LinearPlant plant(with_feedback(design, slopes), design.output_count());
   RowMatrix moves = RowMatrix::Zero(2 * kMostRows - 1, design.output_count());
   double rows = kLeastRows, turning = 0;
   for (const int i : design.actions()) {
     const input& action = design.inputs[i];
-    const RowMatrix response = step_response(plant, design.output_count(), i, 2 * kMostRows);
-    moves += range_of(action) / 2 *
-             (response.bottomRows(moves.rows()) - response.topRows(moves.rows())).cwiseAbs();
+    moves +=
+        moves_near_log(range_of(action) / 2 * step_response(plant, design.output_count(), i, 2 * kMostRows));
     turning = std::max(turning, range_of(action) / 2 * action.scale / action.rate);
   }
   for (int j = 0; j < design.output_count(); ++j) {

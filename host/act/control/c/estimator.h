@@ -43,12 +43,13 @@ static void take_slopes(const struct work* w, int result, real* row) {
 }
 
 /* One of a row of outputs in the data's units. A quaternion q is also -q, and takes the sign that is nearer.
- */
-static real scaled_output(const struct design* d, const real* logged, int j, const real* near) {
+   A measurement of some of its parts has that doubt too, but a target for some of them means what it says. */
+static real scaled_output(const struct design* d, const real* logged, int j, const real* near,
+                          int is_measured) {
   const struct output* output = &d->output[j];
   real agreement = 0;
   for (int k = 0; output->quaternion >= 0 && k < d->outputs; ++k) {
-    if (d->output[k].quaternion == output->quaternion)
+    if (d->output[k].quaternion == output->quaternion && (isfinite(logged[k]) || !is_measured))
       agreement += logged[k] * (d->output[k].middle + d->output[k].scale * near[k]);
   }
   return ((agreement < 0 ? -logged[j] : logged[j]) - output->middle) / output->scale;
@@ -64,7 +65,7 @@ static int find_errors(const struct work* w, const real* obs) {
   int missing = 0;
   for (int j = 0; j < d->outputs; ++j) {
     const struct output* output = &d->output[j];
-    const real value = scaled_output(d, obs, j, expected),
+    const real value = scaled_output(d, obs, j, expected, 1),
                error = nearest_turn(output, value - expected[j], 0);
     const int tells = MATH(fabs, error) < most && MATH(fabs, value) < absurd * absurd * absurd &&
                       !(error < 0 ? obs[j] >= output->high_clip : obs[j] <= output->low_clip);
@@ -182,13 +183,16 @@ static real variance_of(const struct work* w, int j) {
 }
 
 /* Compares the errors with what was expected of them, and sets how uncertain each output is. The filter's own
-   variance is tuned for quick answers to disturbances, so the errors' running mean square corrects it. */
+   variance is tuned for quick answers to disturbances, so the errors' running mean square corrects it. What
+   it has grown by since the last measurement is added to that. */
 static void judge_errors(const struct work* w) {
   const real quick = (real)0.2, slow = (real)0.02, widening = 5;
   w->state->surprised = 0;
   for (int j = 0; j < w->design->outputs; ++j) {
     const real variance = variance_of(w, j), noise = w->design->output[j].noise;
-    const real sd = MATH(sqrt, least_of(variance, most_of(w->misses[j], 2 * noise))), most = surprising * sd;
+    const real usual = least_of(variance, most_of(w->misses[j], 2 * noise));
+    const real expected = least_of(variance, usual + most_of(variance - w->last_seen[j], 0));
+    const real sd = MATH(sqrt, expected), most = surprising * sd;
     real* error = &w->errors[j];
     if (!isnan(*error)) {
       /* A wild value may be a glitch, so it is believed by degrees. */
@@ -198,8 +202,8 @@ static void judge_errors(const struct work* w) {
       w->bias[j] += quick * (within(*error, -most, most) / sd - w->bias[j]);
       is_surprising |= w->bias[j] * w->bias[j] > surprising * surprising * quick / (2 - quick);
       *error = believed;
-      w->misses[j] +=
-          (is_surprising || w->misses[j] > most * most ? quick : slow) * (believed * believed - w->misses[j]);
+      w->misses[j] += (is_surprising || w->misses[j] > most * most ? quick : slow) *
+                      (believed * believed * usual / expected - w->misses[j]);
       w->last_seen[j] = variance;
       w->state->surprised |= is_surprising;
     }

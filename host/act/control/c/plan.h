@@ -102,20 +102,21 @@ static real allowed(const struct work* w, int j, int row, real sign) {
 static void take_target(const struct work* w, const struct request* request, int j, int row) {
   const struct design* d = w->design;
   const struct output* output = &d->output[j];
-  real target = scaled_output(d, request->targets + row * d->outputs, j, w->now);
+  real target = scaled_output(d, request->targets + row * d->outputs, j, w->now, 0);
   target = nearest_turn(output, target, isnan(w->target[j]) ? w->now[j] : w->target[j]);
   if (output->high - output->low < output->turn)
     target = nearest_turn(output, target, (output->low + output->high) / 2);
   w->target[j] = isfinite(target) ? target : NAN;
 }
 
-/* The plan does not come to a target if its last error is clearly more than the noise, and has not halved
-   since half way. */
+/* The plan does not come to a target if from half way on its error stays clearly more than the noise, and
+   never halves. The last error alone would not do, since a preview may move on where the plan holds still. */
 static void judge_reach(const struct work* w, struct run* run, int j, real value) {
-  const real error = MATH(fabs, value - w->target[j]), slight = (real)0.05;
-  if (run->row == run->outcome.horizon / 2) w->errors[j] = error;
-  if (run->row == run->outcome.horizon && error > most_of(w->errors[j] / 2, 3 * w->sd[j] + slight))
-    run->outcome.is_out_of_reach = 1;
+  const real error = value - w->target[j], slight = (real)0.05;
+  real* halfway = &w->errors[j]; /* 0 once it has come near */
+  if (run->row == run->outcome.horizon / 2) *halfway = error;
+  if (MATH(fabs, error) <= 3 * w->sd[j] + slight || 2 * error * *halfway <= *halfway * *halfway) *halfway = 0;
+  if (run->row == run->outcome.horizon && *halfway != 0) run->outcome.is_out_of_reach = 1;
 }
 
 /* Before the loop can answer, a limit only forbids making things worse than the dead time leaves them. To
@@ -200,7 +201,13 @@ static struct outcome run_plan(const struct work* w, const struct request* reque
   const real root_half = (real)0.7071067811865476;
   struct run run = {request, plan, linearizes, 0, 0, moves, 0, {0, 0, 0, 0, horizon}};
   copy(w->values, w->estimate, n);
-  for (int i = 0; i < m; ++i) w->before[i] = w->past[d->input[i].line];
+  for (int i = 0; i < m; ++i) {
+    const struct input* input = &d->input[i];
+    w->before[i] = w->past[input->line];
+    /* An action stays as it is if the run ends within its delay. */
+    if (!input->is_measured) w->direction[input->place] = w->past[input->line + input->delay];
+  }
+  fill(w->errors, p, 0);
   fill(w->target, p, NAN);
   copy(w->fated, w->now, p);
   fill(w->nearest, 2 * p, INFINITY);

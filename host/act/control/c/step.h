@@ -1,14 +1,19 @@
 /* One row of the loop. */
 
-/* Says which actions are acting now, in the data's units, if they are not those of the last step. */
-static void set_action(const struct work* w, const real* action) {
+/* Says which actions are acting now, in the data's units, if they are not those of the last step. Gives 0,
+   and takes none of them, if one is not finite. */
+static int set_action(const struct work* w, const real* action) {
   const struct design* d = w->design;
+  for (int c = 0; c < d->actions; ++c) {
+    if (!isfinite(action[c])) return 0;
+  }
   for (const struct input* input = d->input; input < d->input + d->inputs; ++input) {
     if (input->is_measured) continue;
     w->action[input->place] = action[input->place];
     w->past[input->line + input->delay] = scaled_input(input, action[input->place]);
   }
   w->state->has_action = 1;
+  return 1;
 }
 
 /* Brings the estimate to this row. Gives the count of measurements that are missing. */

@@ -101,6 +101,47 @@ TEST(Controller, RidesOutMissingAndWildMeasurements) {
   EXPECT_EQ(controller.status(), ControlStatus::missing);
 }
 
+TEST(Controller, BelievesTheFirstMeasurementAfterAGap) {
+  Machine tank = lag(0, 1);
+  Controller controller(tank.model(), kWide);
+  tank.run(controller, kZero, 60);
+  tank.load = 0.1;
+  for (int row = 0; row < 30; ++row) tank.move(controller.step(std::array<double, 1>{NAN}, kZero));
+  const double drifted = tank.output();
+  ASSERT_GT(drifted, 40 * kSensorSd);
+  // The gap leaves the level and the load in doubt, so one measurement tells of both.
+  for (int row = 0; row < 30; ++row) {
+    tank.move(controller.step(tank.measure(0), kZero));
+    ASSERT_FALSE(controller.surprised()) << row;
+    ASSERT_TRUE(tank.output() < 0.8 * drifted && tank.output() > -0.2 * drifted) << row;
+  }
+}
+
+TEST(Controller, DoesNotCallAPreviewThatItFollowsOutOfReach) {
+  for (const double middle : {0.0, 4.0}) {
+    Machine machine = lag(0, 0.9);
+    Controller controller(machine.model(), {.low = {-1}, .high = {1}});
+    std::vector<double> targets(200);
+    for (std::size_t row = 0; row < targets.size(); ++row) targets[row] = middle + 0.6 * std::sin(row / 8.0);
+    int out_of_reach = 0;
+    for (std::size_t row = 0; row < 140; ++row) {
+      machine.move(controller.step(machine.measure(0), std::span(targets).subspan(row)));
+      out_of_reach += row >= 40 && controller.status() == ControlStatus::out_of_reach ? 1 : 0;
+    }
+    EXPECT_EQ(std::abs(machine.output() - targets[140]) < kSensorSd, middle < 2);  // its gain is 2
+    EXPECT_EQ(out_of_reach, middle < 2 ? 0 : 100);
+  }
+}
+
+TEST(Controller, LooksNoFurtherAheadForASpeedThatCreeps) {
+  const auto horizon = [](double spring) {
+    const Machine servo{Matrix{{1, 0.05}, {spring, 0.9}}, Matrix{{0}, {0.3}}, Matrix::Identity(2, 2)};
+    return Controller(servo.model(), {.low = {-1}, .high = {1}}).options().horizon.value();
+  };
+  // A learned model always has some such spring. Its time constant is 4,000 rows.
+  for (const double spring : {-5e-4, 5e-4}) EXPECT_LE(horizon(spring), 2 * horizon(0));
+}
+
 TEST(Controller, SaysWhenATargetIsOutOfReachAndDoesNotWindUp) {
   Machine machine = lag();
   Controller controller(machine.model(), {.low = {-1}, .high = {1}});
@@ -246,6 +287,19 @@ TEST(Controller, KeepsWhatWrapsWithinItsLimitsOnAnyTurn) {
     ASSERT_TRUE(wheel.output() > 1 && wheel.output() < 9 && controller.meets_limits()) << row;
   }
   EXPECT_NEAR(wheel.output(), 2, 4 * kSensorSd);
+}
+
+TEST(Controller, KeepsItsCountOfTurnsWhenRenewed) {
+  Machine wheel = lag(0, 1);
+  const Model model = wheel.model({.counters = {{"y0", 10}}});
+  Controller controller(model, {.low = {-1}, .high = {1}, .limits = {{.obs = "y0", .high = 25}}});
+  for (int row = 0; row < 600; ++row) {
+    if (row == 400) controller.renew(model);
+    const double count = std::fmod(wheel.measure()[0] + 10, 10);
+    wheel.move(controller.step(std::array{count}, std::array{count + 2}));
+    ASSERT_LT(wheel.output(), 25) << row;
+  }
+  EXPECT_GT(wheel.output(), 24.8);
 }
 
 TEST(Controller, StartsOnAClippedSensorAndHoldsALimitThatItCannotSee) {

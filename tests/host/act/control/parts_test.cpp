@@ -2,12 +2,15 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 
 #include "host/act/control/linear_loop.hpp"
 #include "host/act/control/loop.hpp"
 #include "host/act/control/plant.hpp"
+#include "host/act/control/tuning.hpp"
 #include "host/log/episodes.hpp"
+#include "tests/host/act/control/machine.hpp"
 #include "tests/host/learn/identify/made_models.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 #include "tests/support/errors.hpp"
@@ -113,6 +116,34 @@ TEST(Circuit, HasTheSlopesThatTheLibraryFindsByDifferences) {
     EXPECT_GT(expected.norm(), 0.01);
     EXPECT_LT((impulses(slopes, plant.design.states) - expected).norm(), 1e-4 * expected.norm());
   }
+}
+
+Design design_for(const test::Machine& machine) {
+  const ControllerOptions options{.low = std::vector(machine.b.cols(), -2.0),
+                                  .high = std::vector(machine.b.cols(), 2.0)};
+  return tune(Plant(machine.model(), options), options).design;
+}
+
+TEST(Loop, GivesAQuaternionItsSignThoughAPartIsMissing) {
+  Design quaternion =
+      design_for({0.8 * Matrix::Identity(4, 4), Matrix::Constant(4, 1, 0.2), Matrix::Identity(4, 4)});
+  for (output& part : quaternion.outputs) part.quaternion = 0;
+  const std::array<double, 4> targets{0.5, NAN, NAN, NAN}, seen{0.5, 0.5, 0.5, 0.5},
+      turned{-0.5, -0.5, NAN, -0.5};
+  Loop loop(std::make_shared<const Design>(quaternion));
+  loop.step(seen.data(), {targets.data(), 1});
+  EXPECT_NEAR(loop.step(turned.data(), {targets.data(), 1})[0], 0.5, 1e-3);
+  EXPECT_EQ(loop.now().surprised, 0);
+}
+
+TEST(Loop, KeepsAnActionWhoseDelayOutlastsItsRun) {
+  Design sensitive = design_for(
+      {0.8 * Matrix::Identity(2, 2), 0.2 * Matrix::Identity(2, 2), Matrix::Identity(2, 2), {0, 8}});
+  sensitive.most_sensitive = 0;
+  const std::array levels{0.7, 0.7};
+  Loop loop(std::make_shared<const Design>(sensitive));
+  loop.set_action(levels.data());
+  EXPECT_NEAR(loop.step(levels.data(), {levels.data(), 1})[1], 0.7, 1e-9);
 }
 
 TEST(Plant, StandsAtTheMeansOfTheActionsOfAModelWithoutFaces) {

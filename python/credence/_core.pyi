@@ -350,6 +350,10 @@ class ModelStructure:
     @property
     def integrators(self) -> int: ...
     @property
+    def measured(self) -> bool:
+        """Its states began as the observations themselves."""
+
+    @property
     def affine(self) -> bool: ...
     @property
     def odd(self) -> bool: ...

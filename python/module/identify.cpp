@@ -60,6 +60,7 @@ void bind_identify_results(nb::module_& module) {
       .def_ro("states", &ModelStructure::states)
       .def_ro("hidden", &ModelStructure::hidden)
       .def_ro("integrators", &ModelStructure::integrators)
+      .def_ro("measured", &ModelStructure::measured, "Its states began as the observations themselves.")
       .def_ro("affine", &ModelStructure::affine)
       .def_ro("odd", &ModelStructure::odd)
       .def_ro("delays", &ModelStructure::delays, "Rows, by action.")

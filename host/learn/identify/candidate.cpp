@@ -1,5 +1,7 @@
 #include "host/learn/identify/candidate.hpp"
 
+#include <credence/limits.hpp>
+
 #include <algorithm>
 #include <cmath>
 
@@ -124,6 +126,10 @@ bool suits_modal_form(const StateSpace& shape) {
 int live_weights(const StateSpace& shape, bool modal) {
   const int states = shape.states - shape.angles;
   return shape.weights() - (modal ? states * (states - 2) : 0);
+}
+
+bool is_within_limit(const StateSpace& shape, bool modal) {
+  return live_weights(shape, modal) <= limits::kStateSpaceWeights;
 }
 
 std::vector<double> feature_sds(const StateSpace& shape, const Units& units) {

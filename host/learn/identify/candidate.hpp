@@ -91,6 +91,8 @@ inline constexpr int kMostFullWeights = 2048;
 /// The weights that the modal form, if it has that, does not hold at 0.
 int live_weights(const StateSpace& shape, bool modal);
 
+bool is_within_limit(const StateSpace& shape, bool modal);
+
 /// The least that a state is taken to change by in a row, as a standard deviation.
 inline constexpr double kLeastChange = 1e-5;
 

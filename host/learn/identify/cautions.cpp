@@ -55,9 +55,10 @@ void warn_of_growth(IdentifySummary& summary) {
   summary.warnings.push_back(
       {"unstable", "",
        fmt::format(
-           "near the log's mean the model is unstable: a pole has a magnitude of {}, so without a controller "
+           "near the log's mean the model is unstable: a pole lies outside the unit circle by {}, so without "
+           "a controller "
            "an error doubles every {:.3g} rows. Judge it with 'eval --horizon', and not by long free runs",
-           describe_interval(largest), std::log(2) / growth)});
+           describe_interval({largest.value - 1, largest.q05 - 1, largest.q95 - 1}), std::log(2) / growth)});
 }
 
 }  // namespace

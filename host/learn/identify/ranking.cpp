@@ -44,8 +44,9 @@ Structure structure_of(const Candidate& start) {
           start.disturbances};
 }
 
-double form_discount(const Candidate& start) {
-  if (start.form == Form::general || start.predicts) return 1;
+double form_discount(const StructureFits& fits) {
+  const Candidate& start = fits.starts.front();
+  if (start.form == Form::general || start.predicts || fits.on_new_motions) return 1;
   // A state besides each position and its velocity could bring the input to the hidden units after all.
   const bool is_minimal = start.shape.states <= 2 * (start.integrators + start.shape.angles);
   return start.integrators > 0 && is_minimal ? kIntegratingAffineDiscount : kAffineDiscount;
@@ -81,13 +82,12 @@ double StructureFits::penalised_criterion() const {
   if (shape().hidden > 0) factor *= kUnitsPenalty;
   if (shape().hidden > 0 && std::ranges::any_of(start.delays, std::identity{})) factor *= kDelayPenalty;
   if (start.integrators > 0) factor *= kIntegratorDiscount;
-  return factor * form_discount(start) * criterion();
+  return factor * form_discount(*this) * criterion();
 }
 
 void Ranking::add(const Candidate& start) {
   const auto same = std::ranges::find(tried_, structure_of(start), &StructureFits::structure);
-  (same == tried_.end() ? tried_.emplace_back(StructureFits{.cells = cells_}) : *same)
-      .starts.push_back(start);
+  (same == tried_.end() ? tried_.emplace_back(blank_) : *same).starts.push_back(start);
 }
 
 const StructureFits* Ranking::find(const Structure& structure) const {
@@ -142,7 +142,7 @@ const StructureFits* Ranking::best() const {
   const StructureFits *linear = best_linear(), *with_units = best_with_units();
   if (with_units == nullptr) return linear;
   // A linear model is affine and odd too.
-  const double criterion = with_units->penalised_criterion() / form_discount(with_units->starts.front());
+  const double criterion = with_units->penalised_criterion() / form_discount(*with_units);
   return must_have_units_ || criterion < linear->penalised_criterion() ? with_units : linear;
 }
 

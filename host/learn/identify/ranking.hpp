@@ -24,6 +24,7 @@ struct Structure {
 struct StructureFits {
   std::vector<Candidate> starts;  ///< at least one for each fold in use
   double cells = 0;               ///< that were held out, in all folds
+  bool on_new_motions = false;    ///< those cells are of motions that the training rows do not make
 
   [[nodiscard]] Structure structure() const;
   [[nodiscard]] const StateSpace& shape() const { return starts.front().shape; }
@@ -43,8 +44,9 @@ struct StructureFits {
 class Ranking {
  public:
   /// With `must_have_units`, a linear model is the best only until there is another.
-  Ranking(bool must_have_units, double held_out_cells)
-      : must_have_units_(must_have_units), cells_(held_out_cells) {}
+  Ranking(bool must_have_units, double held_out_cells, bool on_new_motions = false)
+      : must_have_units_(must_have_units),
+        blank_{.cells = held_out_cells, .on_new_motions = on_new_motions} {}
 
   void add(const Candidate& start);
 
@@ -67,7 +69,7 @@ class Ranking {
   [[nodiscard]] const StructureFits* best_where(bool linear) const;
 
   bool must_have_units_;
-  double cells_;
+  StructureFits blank_;
   std::deque<StructureFits> tried_;
 };
 

@@ -59,6 +59,8 @@ class StructureSearch {
   [[nodiscard]] double evaluations() const { return evaluations_; }
 
  private:
+  static constexpr int kLeastStarts = 3;
+
   class LinearStarts;
   /// How a structure with hidden units is tried, and about how much work that is.
   struct Trial {

@@ -151,6 +151,14 @@ TEST(Ranking, PrefersAnAffineModelToOtherNetworksButNotToALinearOne) {
   EXPECT_TRUE(leads(16, detail::Form::general, 0, 0.3));
 }
 
+TEST(Ranking, FavoursNoFormOnNewMotions) {
+  detail::Ranking ranking(/*must_have_units=*/false, /*held_out_cells=*/1000, /*on_new_motions=*/true);
+  ranking.add({.shape = {2, 1, 1, 0}, .criterion = 1});
+  ranking.add({.shape = {2, 1, 1, 8}, .criterion = 0.5});
+  ranking.add({.shape = {2, 1, 1, 8}, .form = detail::Form::affine, .criterion = 0.52});
+  EXPECT_EQ(ranking.best(), &ranking.all()[1]);
+}
+
 TEST(Identify, SaysSoWhenTheInputsExplainNothing_Long) {
   Log log = lag_log(600);
   log.action = lag_log(600, 2).action;

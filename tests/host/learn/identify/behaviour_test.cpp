@@ -9,6 +9,7 @@
 #include "bench/identify/zoo.hpp"
 #include "host/base/file/archive.hpp"
 #include "host/learn/identify/candidate.hpp"
+#include "host/learn/identify/identification.hpp"
 #include "host/learn/identify/segments.hpp"
 #include "kernels/common/state_space_step.hpp"
 #include "kernels/common/thread_pool.hpp"
@@ -68,6 +69,25 @@ TEST(Identify, CallsBackBeforeItsFirstModelAndAStopThenWaitsForThat) {
     return false;
   });
   EXPECT_FALSE(stopped.summary().finished);
+}
+
+TEST(Identify, HearsItsCallbackWhileALogIsPrepared) {
+  std::promise<void> asked;
+  const std::future<void> was_asked = asked.get_future();
+  int calls = 0;
+  const ProgressCallback stops_once = [&](const Progress&) {
+    if (calls++ > 0) return true;
+    asked.set_value();
+    return false;
+  };
+  const ProgressCallback rest = detail::prepare({}, stops_once, "", [&] { was_asked.wait(); });
+  EXPECT_FALSE(rest({}));
+
+  const ProgressCallback throws = [](const Progress&) -> bool { throw std::logic_error("mine"); };
+  const auto endless = [] {
+    while (true) detail::stop_if_told();
+  };
+  EXPECT_THROW((void)detail::prepare({}, throws, "", endless), std::logic_error);
 }
 
 // One call of the back end takes minutes for the largest models.

@@ -33,6 +33,17 @@ constexpr double kStartingNarrowing = 0.5;
 /// Four prior sds of a hidden unit's sum, so that no row of the data switches the unit on.
 constexpr double kSwitchedOffBias = -4 * kHiddenPriorSd;
 
+/// How a network starts. A weight's spread is its factor over √fan-in.
+struct Opening {
+  double first_spread = 1;  ///< of the first hidden layer's weights
+  double later_spread = 1;
+  double mean_spread = 0;  ///< in residuals of the linear fit, where that is more than kMeanStartSd gives
+  double scale_bias_step = 1;
+};
+/// For SOAP on all the rows. Units that start curved, and that the means already read, get useful gradients
+/// from the first step. Chosen on training rows of the UCI sets and of real logs.
+constexpr Opening kFastOpening{2, 1.5, 0.4, 3};
+
 /// What a weight reads, and the unit that it feeds.
 struct Link {
   const Layer& layer;
@@ -42,7 +53,7 @@ struct Link {
   double size;  ///< the root mean square of what it reads
 };
 
-WeightPlan plan_hidden_weight(const Link& link, Prior prior) {
+WeightPlan plan_hidden_weight(const Link& link, Prior prior, double spread) {
   const double root_fan_in = std::sqrt(std::max(link.layer.fan_in(), 1));
   const double step_scale = std::min(kMostHiddenStepScale, kHiddenStepScale / root_fan_in);
   // Under the max-entropy prior some units start switched off on all the data, and so are free to serve far
@@ -53,12 +64,12 @@ WeightPlan plan_hidden_weight(const Link& link, Prior prior) {
     return {
         .start = bias, .spread = 1, .step_scale = step_scale, .prior_mean = bias, .prior_sd = kHiddenPriorSd};
   const double unit = 1 / (link.size * root_fan_in);
-  return {.spread = unit, .step_scale = step_scale / link.size, .prior_sd = kHiddenPriorSd * unit};
+  return {.spread = spread * unit, .step_scale = step_scale / link.size, .prior_sd = kHiddenPriorSd * unit};
 }
 
 /// `noise` is the known scale, or 0.
 WeightPlan plan_mean_weight(const Link& link, const LinearFit& fit, const Network& network,
-                            double least_share, double noise) {
+                            double least_share, double noise, double spread) {
   const double remainder =
       std::max({fit.residual_sd[link.unit], least_share * fit.target_sd[link.unit], noise});
   const double step_scale = (network.depth == 0 ? 1 : kMeanStepScale) * remainder / link.size;
@@ -68,14 +79,20 @@ WeightPlan plan_mean_weight(const Link& link, const LinearFit& fit, const Networ
             .prior_sd = kPathPriorSd * fit.target_rms[link.unit] / link.size};
   }
   const double unit = remainder / std::sqrt(link.layer.previous);
-  return {.spread = kMeanStartSd * unit, .step_scale = step_scale, .prior_sd = kMeanPriorSd * unit};
+  return {.spread = std::max(kMeanStartSd, spread * fit.residual_sd[link.unit] / remainder) * unit,
+          .step_scale = step_scale,
+          .prior_sd = kMeanPriorSd * unit};
 }
 
-WeightPlan plan_scale_weight(const Link& link, const LinearFit& fit, double least_share, double narrowing) {
+WeightPlan plan_scale_weight(const Link& link, const LinearFit& fit, double least_share, double narrowing,
+                             double bias_step) {
   const double log_residual =
       std::log(std::max(fit.residual_sd[link.unit], least_share * fit.target_sd[link.unit]));
   if (link.bias)
-    return {.start = log_residual - narrowing, .prior_mean = log_residual, .prior_sd = kScaleBiasPriorSd};
+    return {.start = log_residual - narrowing,
+            .step_scale = bias_step,
+            .prior_mean = log_residual,
+            .prior_sd = kScaleBiasPriorSd};
   return {.step_scale = kScaleStepScale / link.size,
           .prior_sd = kScalePriorSd / (link.size * std::sqrt(link.layer.fan_in()))};
 }
@@ -104,6 +121,8 @@ std::vector<WeightPlan> plan_weights(const NetworkModel& model, const TrainingOp
                              : is_growing || training.prior == Prior::max_entropy ? 1
                                                                                   : kLeastHiddenShare;
   const double narrowing = network.depth > 0 && !is_growing ? kStartingNarrowing : 0;
+  const Opening opening =
+      network.depth > 0 && !is_growing && training.optimizer != Optimizer::adam ? kFastOpening : Opening{};
   std::vector<WeightPlan> plans;
   plans.reserve(network.weights);
   for (int l = 0; l < network.layer_count(); ++l) {
@@ -115,11 +134,13 @@ std::vector<WeightPlan> plan_weights(const NetworkModel& model, const TrainingOp
       const Link link{layer, unit, bias, input, bias || input < 0 ? 1 : fit.input_rms[input]};
       if (l == network.depth) {
         const double noise = known_log_scale.empty() ? 0 : std::exp(known_log_scale[unit]);
-        plans.push_back(plan_mean_weight(link, fit, network, least_share, noise));
+        plans.push_back(plan_mean_weight(link, fit, network, least_share, noise, opening.mean_spread));
       } else {
         plans.push_back(l < network.depth
-                            ? plan_hidden_weight(link, *training.prior)
-                            : plan_scale_weight(link, fit, is_growing ? kLeastGrowingNoise : 0, narrowing));
+                            ? plan_hidden_weight(link, *training.prior,
+                                                 l == 0 ? opening.first_spread : opening.later_spread)
+                            : plan_scale_weight(link, fit, is_growing ? kLeastGrowingNoise : 0, narrowing,
+                                                opening.scale_bias_step));
       }
     }
   }

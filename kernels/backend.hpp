@@ -28,6 +28,8 @@ struct Particles {
   /// true: particle 2p has +ε and particle 2p+1 has −ε of stream p. false: particle i has the ε of stream i.
   bool paired = true;
   NoiseKey key;
+  /// σ is too small to matter to ∇μ, and ∇log σ is not wanted. So `tangent` may take every particle as μ.
+  bool negligible = false;
 };
 
 /// The minibatch B. Each component has its own rows.

@@ -48,6 +48,7 @@ TangentWorker::TangentWorker(const Context& context)
 void TangentWorker::load_component(const Particles& particles, int component) {
   component_ = component;
   mean_ = of_component(particles.mean, network_, component);
+  if (!draws_) return;
   const float* sd = of_component(particles.sd, network_, component);
   simd_.multiply_each(sd, sd, network_.weights, variances_.data());
 }
@@ -55,7 +56,7 @@ void TangentWorker::load_component(const Particles& particles, int component) {
 void TangentWorker::multiply_shared() {
   const InputTile& inputs = tile_.inputs();
   float* const squares = input_squares_[held_inputs_];
-  simd_.multiply_each(inputs.values(), inputs.values(), tile_size(inputs.lines() + 1), squares);
+  if (draws_) simd_.multiply_each(inputs.values(), inputs.values(), tile_size(inputs.lines() + 1), squares);
   const auto multiply_into = [&](int layer, const float* weights, const float* values, Floats& out) {
     Product product = layers_.shared_product(layer, weights, inputs, values);
     product.out = out.data();
@@ -64,11 +65,11 @@ void TangentWorker::multiply_shared() {
   for (int l = 0; l < layer_count_; ++l) {
     if (!has_shared_part(l)) continue;
     multiply_into(l, mean_, inputs.values(), tiles_[l].shared_centre);
-    multiply_into(l, variances_.data(), squares, tiles_[l].shared_variance);
+    if (draws_) multiply_into(l, variances_.data(), squares, tiles_[l].shared_variance);
   }
 }
 
-void TangentWorker::linearize_mean_network() {
+double TangentWorker::linearize_mean_network() {
   const int depth = network_.depth;
   const auto centre_of = [&](int layer, Floats& out) {
     const int source = layers_[layer].source;
@@ -82,9 +83,10 @@ void TangentWorker::linearize_mean_network() {
   const float* mean = centre_of(depth, pair_[0].z[0]);
   const float* log_scale =
       has_known_noise() ? layers_.known_log_scale() : centre_of(depth + 1, pair_[0].z[1]);
-  simd_.linearize_head(tile_.head(mean, log_scale), mean_kernels_.data(), tiles_[depth].slope.data(),
-                       tiles_[depth + 1].slope.data());
+  const double log_kernel = simd_.linearize_head(tile_.head(mean, log_scale), mean_kernels_.data(),
+                                                 tiles_[depth].slope.data(), tiles_[depth + 1].slope.data());
   for (int l = depth - 1; l >= 0; --l) pull_back(l);
+  return log_kernel;
 }
 
 void TangentWorker::pull_back(int layer) {
@@ -214,7 +216,7 @@ void TangentWorker::add_held_pairs(const Chunk& chunk) {
       simd_.add_outer(left, scores.run(), held_, sums + wiring.offset);
     };
     add_outer(tiles_[wiring.source].units, tiles_[l].by_mean, chunk.by_mean);
-    add_outer(tiles_[wiring.source].squares, tiles_[l].by_variance, chunk.by_log_sd);
+    if (draws_) add_outer(tiles_[wiring.source].squares, tiles_[l].by_variance, chunk.by_log_sd);
   }
   held_ = 0;
 }
@@ -229,7 +231,7 @@ void TangentWorker::add_held_inputs(const Chunk& chunk) {
       simd_.add_outer(left, scores.run(), held_inputs_, sums + wiring.shared_offset);
     };
     add_outer(inputs_, tiles_[l].by_mean_sum, chunk.by_mean);
-    add_outer(input_squares_, tiles_[l].by_variance_sum, chunk.by_log_sd);
+    if (draws_) add_outer(input_squares_, tiles_[l].by_variance_sum, chunk.by_log_sd);
   }
   held_inputs_ = 0;
 }
@@ -244,6 +246,7 @@ void TangentWorker::finish_tile(const Chunk& chunk) {
   for (int l = 0; l < layer_count_; ++l) {
     if (!has_shared_part(l)) continue;
     layers_.add_shared_outer(l, inputs, inputs.values(), tiles_[l].by_mean_sum[held_inputs_], chunk.by_mean);
+    if (!draws_) continue;
     layers_.add_shared_outer(l, inputs, input_squares_[held_inputs_], tiles_[l].by_variance_sum[held_inputs_],
                              chunk.by_log_sd);
   }
@@ -271,26 +274,44 @@ void TangentWorker::add_tile(const Particles& particles, const Chunk& chunk, int
   finish_tile(chunk);
 }
 
+void TangentWorker::add_mean_tile(const Chunk& chunk) {
+  multiply_shared();
+  *chunk.log_kernel += linearize_mean_network();
+  for (int l = 0; l < layer_count_; ++l) {
+    LayerTiles& tiles = tiles_[l];
+    if (l < network_.depth) std::ranges::copy(tiles.at_mean, tiles.units[held_]);
+    if (layers_[l].hidden > 0) std::ranges::copy(tiles.slope, tiles.by_mean[held_]);
+    if (has_shared_part(l)) std::ranges::copy(tiles.slope, tiles.by_mean_sum[held_inputs_]);
+  }
+  if (++held_ == 2 * kHeldTiles) add_held_pairs(chunk);
+  finish_tile(chunk);
+}
+
 void TangentWorker::add(const Particles& particles, const Batch& batch, const Chunk& chunk) {
   if (chunk.component != component_) load_component(particles, chunk.component);
   noise_end_row_ = 0;
   for (std::size_t tile = chunk.begin; tile < chunk.end; ++tile) {
     tile_.gather(context_, batch, chunk.component, tile);
-    add_tile(particles, chunk, batch.first + static_cast<int>(tile) * kTileRows);
+    if (draws_) {
+      add_tile(particles, chunk, batch.first + static_cast<int>(tile) * kTileRows);
+    } else {
+      add_mean_tile(chunk);
+    }
   }
   add_held_pairs(chunk);
   add_held_inputs(chunk);
-  simd_.multiply_each(chunk.by_log_sd, variances_.data(), network_.weights, chunk.by_log_sd);
+  if (draws_) simd_.multiply_each(chunk.by_log_sd, variances_.data(), network_.weights, chunk.by_log_sd);
 }
 
-void Tangent::estimate(const Particles& particles, const Batch& batch, const Gradient& gradient) {
+void Tangent::estimate(Particles particles, const Batch& batch, const Gradient& gradient) {
   assert(particles.paired && particles.count % 2 == 0);
+  if (particles.negligible) particles.count = 1;
   // Forwards and backwards at the mean; and for each particle h·μ, s² and two outer products.
-  const double cost = (2 + 4 * particles.count) * context_.cost(kTileRows);
+  const double cost = (particles.negligible ? 3 : 2 + 4 * particles.count) * context_.cost(kTileRows);
   // A chunk fills the outer products, unless half of that is already worth a thread of its own.
   constexpr double kAmpleCost = 1e7;
   std::size_t tiles_a_chunk = TangentWorker::kHeldTiles;
-  while (tiles_a_chunk > (particles.count == 2 ? 2 : 1) && cost * tiles_a_chunk / 2 > kAmpleCost)
+  while (tiles_a_chunk > (particles.count <= 2 ? 2 : 1) && cost * tiles_a_chunk / 2 > kAmpleCost)
     tiles_a_chunk /= 2;
   const std::size_t tiles = tile_count(batch.size);
   sums_.estimate(particles, batch, tiles, divide_up(tiles, tiles_a_chunk), cost, gradient);

@@ -16,7 +16,10 @@ class TangentWorker {
 
   explicit TangentWorker(const Context& context);
 
-  void start(const Particles& /*particles*/) { component_ = -1; }
+  void start(const Particles& particles) {
+    component_ = -1;
+    draws_ = !particles.negligible;
+  }
   void add(const Particles& particles, const Batch& batch, const Chunk& chunk);
 
  private:
@@ -50,8 +53,10 @@ class TangentWorker {
 
   void load_component(const Particles& particles, int component);
   void add_tile(const Particles& particles, const Chunk& chunk, int first_row);
+  void add_mean_tile(const Chunk& chunk);
   void multiply_shared();
-  void linearize_mean_network();
+  /// Returns the sum of its log kernels.
+  double linearize_mean_network();
   void pull_back(int layer);
 
   /// Gives h·μ, in `out`, or as the shared part where the layer reads no hidden one.
@@ -81,6 +86,7 @@ class TangentWorker {
   int layer_count_;  ///< those that have units
 
   int component_ = -1;
+  bool draws_ = true;  ///< false: the mean network stands for every particle, and nothing is summed by σ
   const float* mean_ = nullptr;
   Floats variances_;  ///< σ²
   Floats noise_;      ///< the ξ of one pair, from `noise_row_` on
@@ -99,7 +105,7 @@ class Tangent {
  public:
   explicit Tangent(const Context& context) : context_(context), sums_(context) {}
 
-  void estimate(const Particles& particles, const Batch& batch, const Gradient& gradient);
+  void estimate(Particles particles, const Batch& batch, const Gradient& gradient);
 
  private:
   const Context& context_;

@@ -16,6 +16,10 @@ namespace {
 constexpr float kLogSdBound = 20;
 /// Updating fewer weights than this takes about as long as waking a thread does.
 constexpr int kLeastWeightsForAThread = 400;
+/// Of σ over a weight's step scale. Below this a hidden unit's sum has a spread near 0.1, so the particles
+/// change ∇μ by about a hundredth, which a minibatch's own noise hides.
+constexpr float kTinySd = 0.018F;
+constexpr std::size_t kStepsBetweenParticles = 4;
 
 /// `plain` and `baseline` sample the entropy term with the rest of w. The others take it in closed form.
 bool samples_entropy(Estimator estimator) {
@@ -95,16 +99,28 @@ void Trainer::find_sds(const MeanField& q, int component) {
   cpu::exponentials(part_of(q.log_sd, component, q.components), part_of(sd_, component, q.components));
 }
 
+bool Trainer::has_tiny_sds(const MeanField& q, const TrainerState& state) const {
+  for (int c = 0; c < q.components; ++c) {
+    if ((component_view(q, c)(sd_) - kTinySd * as_array(state.step_scale)).maxCoeff() > 0) return false;
+  }
+  return true;
+}
+
 GradientCall Trainer::call_for(const MeanField& q, const TrainerState& state, const Batch& batch,
                                const StepSettings& settings) {
   const bool sampled = samples_entropy(settings.estimator);
+  const bool thins =
+      settings.thins_particles && settings.estimator == Estimator::tangent && has_tiny_sds(q, state);
+  const bool negligible = thins && state.step % kStepsBetweenParticles != 0;
+  log_sd_weight_ = negligible ? 0 : thins ? kStepsBetweenParticles : 1;
   const Particles particles{
       .mean = q.mean,
       .sd = sd_,
       .components = q.components,
       .count = settings.particles,
       .paired = !sampled,
-      .key = {settings.seed, Purpose::particles, static_cast<std::uint32_t>(state.step)}};
+      .key = {settings.seed, Purpose::particles, static_cast<std::uint32_t>(state.step)},
+      .negligible = negligible};
   return {settings.estimator,
           particles,
           batch,
@@ -131,6 +147,7 @@ cpu::GaussianWeights Trainer::weights_of(const MeanField& q, int component) {
 cpu::GradientSize Trainer::add_entropy_gradient(const MeanField& q, const WeightPrior& prior,
                                                 const StepSettings& settings, int component) {
   const std::size_t first = component * q.weights();
+  if (log_sd_weight_ != 1) component_view(q, component)(by_log_sd_) *= log_sd_weight_;
   const double weight = samples_entropy(settings.estimator) ? 0 : settings.entropy_weight[component];
   return cpu::add_entropy(weights_of(q, component),
                           {&prior.mean[first], &prior.precision[first], static_cast<float>(weight)});

@@ -42,6 +42,9 @@ struct StepSettings {
   /// A gradient is cut to this many times the recent size; 0: never. One row that a sharp model has not met
   /// before can outweigh a thousand batches, and would throw the optimiser's moments for as long.
   double most_jump = 0;
+  /// While every σ is tiny, `tangent` needs its particles only for ∇log σ, which it then takes on one step in
+  /// a few.
+  bool thins_particles = false;
 };
 
 /// The optimiser's rule for the layers of a network.
@@ -116,6 +119,7 @@ class Trainer {
 
   void size_step(const MeanField& q);
   void find_sds(const MeanField& q, int component);
+  [[nodiscard]] bool has_tiny_sds(const MeanField& q, const TrainerState& state) const;
   GradientCall call_for(const MeanField& q, const TrainerState& state, const Batch& batch,
                         const StepSettings& settings);
   void sample_gradient(GradientSource& backend, const MeanField& q, const TrainerState& state,
@@ -131,6 +135,7 @@ class Trainer {
   Optimizer optimizer_;
   int threads_;
   std::vector<Worker> workers_;
+  float log_sd_weight_ = 1;  ///< the steps that this one's estimate of ∇log σ stands for
   std::vector<float> sd_, by_mean_, by_log_sd_, linear_, quadratic_;
   std::vector<double> log_likelihood_, constant_, sums_;
 };

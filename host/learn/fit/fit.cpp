@@ -57,6 +57,7 @@ Posterior run_stages(Checkpoint checkpoint, Entry entry, const ReplayBuffer& dat
   detail::require_agreement(compute.cluster, "data", checkpoint.run.fingerprint);
   detail::require_agreement(compute.cluster, "seed", checkpoint.run.seed);
   detail::Training training(std::move(checkpoint), compute);
+  training.thin_particles();
   training.store(data, 0, data.size(), 0);
   training.resample(data);
   if (entry == Entry::begin) training.rescale_linear();

@@ -99,7 +99,8 @@ std::uint64_t GroupTrainer::prepare_step(Group& group, GroupTraining& state, con
                               .seed = step.run.seed,
                               .learning_rate = step.run.learning_rate * step.rate_share,
                               .entropy_weight = entropy_weight_,
-                              .most_jump = most_jump_};
+                              .most_jump = most_jump_,
+                              .thins_particles = step.thins_particles && network_.depth > 0};
   prepared_ = {&group.q, &state, settings, trainer_.begin_step(group.q, state, batch, settings, [&](int c) {
                  draw_rows(group, state, step, c);
                })};

@@ -21,9 +21,10 @@ struct GroupStep {
   const RunState& run;
   std::span<const Fold> folds;  ///< component c trains on fold c modulo their number; none: on all rows
   const HostSample& sample;
-  double rate_share;      ///< of the peak learning rate
-  double factor;          ///< the schedule's, on the temperature
-  std::size_t steps = 0;  ///< that the group takes in this run
+  double rate_share;             ///< of the peak learning rate
+  double factor;                 ///< the schedule's, on the temperature
+  std::size_t steps = 0;         ///< that the group takes in this run
+  bool thins_particles = false;  ///< see StepSettings
 
   [[nodiscard]] const Fold* fold_of(int component) const {
     return folds.empty() ? nullptr : &folds[component % folds.size()];

@@ -206,7 +206,7 @@ void Training::advance(std::span<const Fold> folds, std::size_t longest_run) {
     run.evaluations += trainers_[g].prepare_step(
         checkpoint_.posterior.groups[g], checkpoint_.training[g],
         {run, folds, sample_, rate_share(run.step - waited, steps, *run.stated.optimizer),
-         g == kNetworks ? factor : 1, steps});
+         g == kNetworks ? factor : 1, steps, thins_particles_ && run.step + 1 < run.steps});
   }
   GroupTrainer::step_together(trainers_);
   ++run.step;

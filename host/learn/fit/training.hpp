@@ -35,6 +35,10 @@ class Training {
   /// Lets each model without hidden layers move to the sampled rows, however far they lie from it.
   void rescale_linear();
 
+  /// For runs of fresh networks, whose σ starts tiny: see StepSettings. A run's last step keeps its
+  /// particles.
+  void thin_particles() { thins_particles_ = true; }
+
   /// Step `run.step` of `run.steps`. `longest_run` is the most steps that one earlier run took, if that is
   /// known.
   void step(std::span<const Fold> folds, std::size_t longest_run = SIZE_MAX);
@@ -67,6 +71,7 @@ class Training {
   Compute compute_;
   std::vector<GroupTrainer> trainers_;  // one for each group
   HostSample sample_;
+  bool thins_particles_ = false;
   std::size_t stored_rows_ = 0, judged_rows_ = 0;  // ever, and when walls were last looked for
   Box input_box_, target_box_;
   EncodedRows encoded_;

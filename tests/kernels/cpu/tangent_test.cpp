@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/reference/reference.hpp"
 #include "kernels/reference/trial.hpp"
 
 namespace credence::detail {
@@ -101,6 +102,28 @@ TEST(Tangent, HasAVarianceThatVanishesWithSigma_Long) {
   };
   EXPECT_LT(variance(Estimator::tangent, 1), variance(Estimator::per_unit, 1) / 10);
   EXPECT_LT(variance(Estimator::tangent, 0.25F), variance(Estimator::tangent, 1) / 100);  // σ⁴ gives 1/256
+}
+
+TEST(Tangent, TakesTheMeanNetworkForNegligibleParticles) {
+  for (TrialShape shape : {TrialShape{.hidden = {9, 5, 4}},
+                           {.hidden = {6}, .noise = Noise::constant},
+                           {.hidden = {6}, .likelihood = Likelihood::gaussian, .noise = Noise::known},
+                           {.hidden = {}}}) {
+    shape.components = 1, shape.particles = 4, shape.rows = 300;
+    const Trial trial(shape), at_mean = with_sd_times(trial, 1e-7F);
+    const auto backend = make_cpu_backend(trial.setup), reference = make_reference_backend(trial.setup);
+    backend->write_rows(0, trial.inputs, trial.targets);
+    reference->write_rows(0, trial.inputs, trial.targets);
+    Particles particles = trial.particles(true);
+    const std::vector<float> drawn = estimate_once(*backend, Estimator::tangent, particles, trial.batch(1));
+    particles.negligible = true;
+    const std::vector<float> found = estimate_once(*backend, Estimator::tangent, particles, trial.batch(1));
+    const std::vector<float> wanted =
+        estimate_once(*reference, Estimator::pathwise, at_mean.particles(true), trial.batch(1));
+    const float largest = std::ranges::max(wanted);
+    for (std::size_t k = 0; k < found.size(); ++k) EXPECT_NEAR(found[k], wanted[k], 1e-5 * largest) << k;
+    EXPECT_EQ(estimate_once(*backend, Estimator::tangent, trial.particles(true), trial.batch(1)), drawn);
+  }
 }
 
 TEST(Tangent, GivesARowTheSameNoiseInAnySliceOfItsBatch) {

@@ -58,13 +58,13 @@ struct Problem {
   [[nodiscard]] Batch batch() const { return {.size = kRows, .rows = rows, .dof = dof}; }
 
   /// The estimates for μ, then for log σ.
-  std::vector<Average> estimates(Estimator estimator, int particles, int repeats) {
+  std::vector<Average> estimates(Estimator estimator, int particles, int repeats, bool thins = false) {
     std::vector<Average> averages(2 * network.weights);
     Trainer trainer(network);
     const std::array weight{kEntropyWeight};
     for (state.step = 0; state.step < static_cast<std::size_t>(repeats); ++state.step) {
       const Gradient gradient =
-          trainer.estimate(*backend, q, state, batch(), {estimator, particles, 1, 0, weight});
+          trainer.estimate(*backend, q, state, batch(), {estimator, particles, 1, 0, weight, 0, thins});
       for (int k = 0; k < network.weights; ++k) {
         averages[k].add(gradient.mean[k]);
         averages[network.weights + k].add(gradient.log_sd[k]);
@@ -137,6 +137,22 @@ TEST(Estimators, MatchTheClosedFormOfLinearRegression_Long) {
       EXPECT_LT(averages[k].error(), 0.1) << "too noisy to show anything: " << name_of(estimator) << k;
     }
   }
+}
+
+// A linear model's ∇μ does not depend on σ, so thinning must leave both expectations exact.
+TEST(Estimators, ThinnedParticlesStandForTheStepsBetween) {
+  Problem problem({.inputs = 2, .outputs = 1, .noise = Noise::known});
+  const std::vector<double> exact = linear_gradient(problem);
+  const auto estimates = [&](bool thins) { return problem.estimates(Estimator::tangent, 8, 4000, thins); };
+  const std::vector<Average> whole = estimates(false);
+  EXPECT_EQ(estimates(true).back().mean(), whole.back().mean()) << "σ is not tiny";
+
+  problem.state.step_scale.assign(problem.network.weights, 100);
+  const std::vector<Average> thinned = estimates(true);
+  EXPECT_GT(thinned.back().error(), 1.5 * whole.back().error());
+  EXPECT_LT(thinned.back().error(), 0.03) << "too noisy to show anything";
+  for (int k = 0; k < 6; ++k)
+    EXPECT_NEAR(thinned[k].mean(), exact[k], kStandardErrors * thinned[k].error() + 1e-5) << k;
 }
 
 TEST(Estimators, MatchFiniteDifferencesOnASmallNetwork_Long) {

@@ -75,19 +75,24 @@ TEST_F(FeaturesOnGpu, FitsWithEachEstimator) {
       << "the comparison cannot tell two gradients apart";
 }
 
+// From here on the optimiser is Adam. Both run on the host, but SOAP, whose first bases rest on a gradient or
+// two, magnifies rounding to about kClose.
 TEST_F(FeaturesOnGpu, FitsEachFamily) {
   for (const Family family : {Family::mean_field, Family::mixture, Family::flow})
-    expect_alike([&](const Compute& compute) { return fitted(compute, {.family = family}); });
+    expect_alike([&](const Compute& compute) {
+      return fitted(compute, {.family = family, .optimizer = Optimizer::adam});
+    });
 }
 
 TEST_F(FeaturesOnGpu, FitsWithEachPrior) {
   for (const Prior prior : {Prior::uniform, Prior::max_entropy})
-    expect_alike([&](const Compute& compute) { return fitted(compute, {.prior = prior}); });
+    expect_alike([&](const Compute& compute) {
+      return fitted(compute, {.prior = prior, .optimizer = Optimizer::adam});
+    });
 }
 
 TEST_F(FeaturesOnGpu, LearnsFromRowsThatArriveLater) {
   expect_alike([](const Compute& compute) {
-    // By a third step SOAP, whose first bases rest on a gradient or two, has magnified rounding past kClose.
     Learner learner(swings(30),
                     short_fit(compute, {.estimator = Estimator::tangent, .optimizer = Optimizer::adam}));
     learner.train(1);

@@ -11,18 +11,18 @@
 
 /// Of the tables that `function` gives in each instruction set's namespace, the one with this name.
 #define CREDENCE_TABLE_NAMED(name, function) \
-  table_named(name, HWY_STATIC_DISPATCH(function)(), {HWY_CHOOSE_AVX3(function), HWY_CHOOSE_AVX2(function)})
+  table_named(name, &HWY_STATIC_DISPATCH(function), {HWY_CHOOSE_AVX3(function), HWY_CHOOSE_AVX2(function)})
 
 namespace credence::detail::cpu {
 
 /// One of `others` is null if its instruction set was not built.
 template <typename Table>
-const Table& table_named(std::string_view name, const Table& baseline,
+const Table& table_named(std::string_view name, const Table& (*baseline)(),
                          std::initializer_list<const std::type_identity_t<Table>& (*)()> others) {
   for (const auto table : others) {
     if (table != nullptr && table().name == name) return table();
   }
-  return baseline;
+  return baseline();
 }
 
 }  // namespace credence::detail::cpu

@@ -32,33 +32,49 @@ class SegmentWarp {
         step_(shared_floats() + thread_index() / kWarp * (shape_.size() + shape_.states)),
         tape_(reinterpret_cast<float*>(job.partial + std::size_t{1} * job.plan.splits * job.plan.sums +
                                        split * job.plan.tape)),
-        sums_(job.partial + std::size_t{1} * split * job.plan.sums) {
-    for_each_in_warp(job.plan.sums, [&](int i) { sums_[i] = 0; });
+        sums_(job.partial + std::size_t{1} * split * job.plan.sums) {}
+
+  CREDENCE_DEVICE void clear() const {
+    for_each_in_warp(job_.plan.sums, [&](int i) { sums_[i] = 0; });
   }
 
-  CREDENCE_DEVICE void add(Segment segment) {
+  /// The slice counts the steps forwards, and then on through those back. `carried` keeps the states from one
+  /// slice to the next.
+  CREDENCE_DEVICE void add(Segment segment, const Slice& slice, float* carried) {
     rows_ = job_.rows + std::size_t{segment.first} * shape_.row_size();
     const int steps = job_.warm_up + static_cast<int>(segment.rows);
-    encode();
+    const int first = slice.first_step, end = min(slice.end_step, 2 * steps);
+    if (first >= end) return;
+    if (first == 0) encode();
+    if (first > 0) for_each_in_warp(shape_.states, [&](int i) { states()[i] = carried[i]; });
 #pragma unroll 1
-    for (int index = 0; index < steps; ++index) step_forward(index);
-    for_each_in_warp(shape_.states, [&](int i) { states()[i] = 0; });
+    for (int index = first; index < min(end, steps); ++index) step_forward(index);
+    if (first < steps && end >= steps) for_each_in_warp(shape_.states, [&](int i) { states()[i] = 0; });
+    if (end > steps) go_back(2 * steps - end, 2 * steps - max(first, steps));
+    if (end < 2 * steps) for_each_in_warp(shape_.states, [&](int i) { carried[i] = states()[i]; });
+  }
+
+ private:
+  /// Through the steps from `first` to before `end`, the last one first.
+  CREDENCE_DEVICE void go_back(int first, int end) const {
     double squares = 0;
 #pragma unroll 1
-    for (int index = steps - 1; index >= 0; --index) squares += step_back(index);
+    for (int index = end - 1; index >= first; --index) squares += step_back(index);
     for (int distance = kWarp / 2; distance > 0; distance /= 2)
       squares += __shfl_down_sync(~0U, squares, distance);
     if (thread_index() % kWarp == 0) sums_[shape_.weights()] += squares / 2;
-    add_products(0, shape_.by_unit(), shape_.hidden, 0, shape_.features(), steps);
-    add_products(shape_.readout(), shape_.by_result(), shape_.results(), 0, shape_.terms(), steps);
-    add_products(shape_.observer(), shape_.by_correction(), shape_.states, shape_.innovations(),
-                 shape_.outputs, steps);
+    const float* const tape = taped(first);
+    add_products(0, tape + shape_.by_unit(), shape_.hidden, tape, shape_.features(), end - first);
+    add_products(shape_.readout(), tape + shape_.by_result(), shape_.results(), tape, shape_.terms(),
+                 end - first);
+    add_products(shape_.observer(), tape + shape_.by_correction(), shape_.states, tape + shape_.innovations(),
+                 shape_.outputs, end - first);
+    if (first > 0) return;
     for_each_in_warp(shape_.states * shape_.outputs, [&](int at) {
       sums_[shape_.encoder() + at] += states()[at / shape_.outputs] * first_feature(at % shape_.outputs);
     });
   }
 
- private:
   /// On the way back, they are the loss's derivatives by the states.
   [[nodiscard]] CREDENCE_DEVICE float* states() const { return step_ + shape_.size(); }
   [[nodiscard]] CREDENCE_DEVICE float* taped(int index) const {
@@ -176,10 +192,11 @@ class SegmentWarp {
 
   /// For the rows × columns of θ from `first` on: the tape's slopes from `left` on, times its values from
   /// `right` on.
-  CREDENCE_DEVICE void add_products(int first, int left, int rows, int right, int columns, int steps) const {
+  CREDENCE_DEVICE void add_products(int first, const float* left, int rows, const float* right, int columns,
+                                    int steps) const {
     constexpr int kFloatSteps = 64;  // that are summed in single precision
     for_each_in_warp(rows * columns, [&](int at) {
-      const float *slope = tape_ + left + at / columns, *value = tape_ + right + at % columns;
+      const float *slope = left + at / columns, *value = right + at % columns;
       double total = 0;
 #pragma unroll 1
       for (int rest = steps; rest > 0; rest -= kFloatSteps) {
@@ -202,22 +219,27 @@ class SegmentWarp {
 };
 
 __global__ void __launch_bounds__(kThreads, 2)
-    differentiate_kernel(const TrajectoryJob* jobs, const int* job_of_block, int first_block) {
-  const int block = first_block + static_cast<int>(blockIdx.x), warp = thread_index() / kWarp;
-  const TrajectoryJob& job = jobs[job_of_block[block]];
+    differentiate_kernel(const __grid_constant__ TrajectoryLaunch part) {
+  const int block = part.first_block + static_cast<int>(blockIdx.x), warp = thread_index() / kWarp;
+  const TrajectoryJob& job = part.jobs[part.job_of_block[block]];
   const int split = (block - job.first_block) * job.plan.lanes + warp;
   if (warp >= job.plan.lanes || split >= job.plan.splits) return;
   SegmentWarp own(job, split);
+  const Slice slice = job.plan.slicing.slice(part.slice);
+  if (!slice.resumes()) own.clear();
+  const std::size_t carried = std::size_t{blockIdx.x} * part.carried_pitch + warp * job.shape.states;
 #pragma unroll 1
-  for (int segment = split; segment < job.segment_count; segment += job.plan.splits)
-    own.add(job.segments[segment]);
+  for (int run = slice.first_run; run < slice.end_run; ++run) {
+    const int segment = run * job.plan.splits + split;
+    if (segment < job.segment_count)
+      own.add(job.segments[segment], slice, job.plan.carried > 0 ? part.carried + carried : nullptr);
+  }
 }
 
 }  // namespace
 
-void differentiate_jobs(const Device& device, const TrajectoryJob* jobs, const int* job_of_block,
-                        int first_block, int blocks, int shared_bytes) {
-  launch(device, differentiate_kernel, dim3(blocks), shared_bytes, jobs, job_of_block, first_block);
+void differentiate_jobs(const Device& device, const TrajectoryLaunch& part) {
+  launch(device, differentiate_kernel, dim3(part.blocks), part.shared_bytes, part);
 }
 
 }  // namespace credence::detail::gpu

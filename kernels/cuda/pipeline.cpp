@@ -11,8 +11,6 @@ namespace {
 constexpr int kEvaluationBlocksPerProcessor = 32;
 constexpr int kEntropyBlocksPerProcessor = 8;
 constexpr int kRolloutBlocksPerProcessor = 2;
-/// What a step of the least network is counted as, in multiply-adds, for its barriers and its loads.
-constexpr std::size_t kLeastStepWork = std::size_t{1} << 16;
 
 std::size_t all_particles(const Models& models) {
   return static_cast<std::size_t>(models.components) * models.count;
@@ -255,10 +253,9 @@ void Pipeline::rollout(const Job& job, Rollout rollout) {
                 static_cast<std::size_t>(device_.processors) * kRolloutBlocksPerProcessor,
                 device_.work_bytes / sizeof(float) / (block_floats + 1) + 1});
   rollout.scratch = rollout_scratch_.reserve<float>(blocks * block_floats);
-  // A display's watchdog ends a long kernel, and CUDA with it for the rest of the process. So a block takes
-  // a bounded number of steps in each launch: those of several items, or a part of one's.
-  const std::size_t step_work = static_cast<std::size_t>(network_.weights) * plan.rows + kLeastStepWork;
-  const std::size_t steps = std::max<std::size_t>(device_.launch_work / step_work, 1),
+  // In each launch a block takes the steps of several items, or a part of one's.
+  const std::size_t steps =
+                        steps_of_a_launch(device_, static_cast<std::size_t>(network_.weights) * plan.rows),
                     horizon = rollout.horizon;
   const std::size_t items_at_once = blocks * std::max<std::size_t>(steps / horizon, 1);
   for (rollout.end_item = 0; rollout.end_item < items;) {

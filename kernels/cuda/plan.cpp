@@ -116,6 +116,11 @@ int splits_to_fill(const Device& device, std::size_t blocks, int items, int bloc
   return static_cast<int>(std::clamp<std::size_t>(wanted / blocks, 1, std::max(items, 1)));
 }
 
+std::size_t steps_of_a_launch(const Device& device, std::size_t step_work) {
+  constexpr std::size_t kLeastStepWork = std::size_t{1} << 16;  // stands for a step's barriers and its loads
+  return std::max<std::size_t>(device.launch_work / (step_work + kLeastStepWork), 1);
+}
+
 ChunkPlan plan_chunks(const Device& device, int rows, int particles, std::size_t row_floats,
                       std::size_t evaluation_floats) {
   const std::size_t budget = device.work_bytes / sizeof(float);

@@ -69,6 +69,10 @@ std::optional<TilePlan> plan_tiles(const Device& device, const Network& network,
 /// How many ways to split `items` of work, so that `blocks` blocks become enough to fill the card.
 int splits_to_fill(const Device& device, std::size_t blocks, int items, int blocks_per_processor);
 
+/// How many steps of so many multiply-adds a block may take in one launch: at least 1. A display's watchdog
+/// ends a long kernel, and CUDA with it for the rest of the process.
+std::size_t steps_of_a_launch(const Device& device, std::size_t step_work);
+
 struct ChunkPlan {
   int rows = 0;  ///< a power of two, and at least kSquare
   int particles = 0;

@@ -5,19 +5,17 @@
 
 // What a block makes of each slab of outputs. Every thread of the block calls each of a reducer's functions:
 //
-//   passes()        how often the block runs through its segments
-//   panels(pass)    whose particles it has then
+//   panels(pass)    whose particles it has in that pass through its segments
 //   take(slab)      between two barriers
-//   finish()        after the last
+//   finish()        after the last of a launch
 namespace credence::detail::gpu {
 
-/// A block keeps a copy of its job at the start of shared memory, which spares it the registers.
-CREDENCE_DEVICE TrajectoryJob& block_job() { return *reinterpret_cast<TrajectoryJob*>(shared_floats()); }
+CREDENCE_DEVICE BlockTask& block_task() { return *reinterpret_cast<BlockTask*>(shared_floats()); }
+CREDENCE_DEVICE const TrajectoryJob& block_job() { return block_task().job; }
 
 // The block's place in its job, and the thread's in the block. Threads past the last lane only reduce.
-CREDENCE_DEVICE int block_in_job() { return static_cast<int>(blockIdx.x) - block_job().first_block; }
-CREDENCE_DEVICE int own_part() { return block_in_job() / block_job().plan.splits; }
-CREDENCE_DEVICE int own_split() { return block_in_job() % block_job().plan.splits; }
+CREDENCE_DEVICE int own_part() { return block_task().block / block_job().plan.splits; }
+CREDENCE_DEVICE int own_split() { return block_task().block % block_job().plan.splits; }
 CREDENCE_DEVICE int own_lane() { return thread_index() / block_job().plan.slots; }
 CREDENCE_DEVICE int own_slot() { return thread_index() % block_job().plan.slots; }
 
@@ -98,7 +96,6 @@ class SquaredErrors {
     for (int j = 0; j < block_job().shape.outputs; ++j) sum(j, thread_index()) = 0;
   }
 
-  CREDENCE_DEVICE static int passes() { return 1; }
   CREDENCE_DEVICE static Pair panels(int /*pass*/) { return {own_part(), 0}; }
 
   CREDENCE_DEVICE static void take(const Slab& slab) {
@@ -116,9 +113,10 @@ class SquaredErrors {
     if (slot >= job.plan.slots || particle >= job.count) return;
 #pragma unroll 1
     for (int j = 0; j < job.shape.outputs; ++j) {
-      double total = 0;
+      double& saved = own_partial()[particle * job.shape.outputs + j];
+      double total = block_task().slice.resumes() ? saved : 0;
       for (int lane = 0; lane < job.plan.lanes; ++lane) total += sum(j, lane * job.plan.slots + slot);
-      own_partial()[particle * job.shape.outputs + j] = total;
+      saved = total;
     }
   }
 
@@ -141,7 +139,6 @@ class GramTiles {
     for (int t = 0; t < kThreadTiles; ++t) slots_[t] = find_tile(t * kThreads + thread_index());
   }
 
-  CREDENCE_DEVICE static int passes() { return 1; }
   CREDENCE_DEVICE static Pair panels(int /*pass*/) {
     const Pair entry = triangle_entry(own_part());
     return {entry.left, entry.right + 1};
@@ -232,12 +229,11 @@ class GramTiles {
   float sums_[kThreadTiles][kTileValues] = {};
   unsigned slots_[kThreadTiles] = {};
   int unsaved_lines_ = 0;
-  bool has_saved_ = false;
+  bool has_saved_ = block_task().slice.resumes();
 };
 
 /// A line has the same thread in every pass, so that thread alone adds to its spread.
 struct Spreads {
-  CREDENCE_DEVICE static int passes() { return block_job().plan.panels; }
   CREDENCE_DEVICE static Pair panels(int pass) { return {pass, 0}; }
 
   CREDENCE_DEVICE static void take(const Slab& slab) {

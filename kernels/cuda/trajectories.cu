@@ -23,14 +23,28 @@ CREDENCE_DEVICE void stage_weights(Pair panels) {
   __syncthreads();
 }
 
-/// Runs the lanes' segments from their warm-up to the end of the longest, and hands over each slab.
+/// Between a thread's own values and the memory in which they last from one launch to the next.
+CREDENCE_DEVICE void carry_values(bool saves) {
+  const TrajectoryJob& job = block_job();
+  const int count = job.shape.thread_values(), threads = job.plan.lanes * job.plan.slots;
+  float* const values = shared_floats() + job.plan.values_at + thread_index() * count;
+#pragma unroll 1
+  for (int k = 0; k < count; ++k) {
+    float& kept = block_task().carried[k * threads + thread_index()];
+    (saves ? kept : values[k]) = saves ? values[k] : kept;
+  }
+}
+
+/// Runs the lanes' segments through the slice's steps or to the end of the longest, and hands over each slab.
 template <bool kResident, typename Reducer>
 CREDENCE_DEVICE void simulate_group(Slab slab, Reducer& reducer) {
   const TrajectoryJob& job = block_job();
+  const Slice& slice = block_task().slice;
   int longest = 0;
 #pragma unroll 1
   for (int lane = 0; lane < job.plan.lanes; ++lane)
     longest = max(longest, static_cast<int>(slab.segment(lane).rows));
+  longest = min(longest, slice.end_step - job.warm_up);
 
   const int lane = own_lane(), slot = own_slot();
   const Segment segment = slab.segment(lane);
@@ -44,10 +58,11 @@ CREDENCE_DEVICE void simulate_group(Slab slab, Reducer& reducer) {
   const SegmentThread<kResident, Shape> thread(
       job.shape, weights, job.count,
       shared_floats() + job.plan.values_at + owner * job.shape.thread_values());
-  const float* row = job.rows + std::size_t{segment.first} * job.shape.row_size();
-  if (segment.rows > 0) thread.encode(row, job.warm_up);
+  const float* row = job.rows + (std::size_t{segment.first} + slice.first_step) * job.shape.row_size();
+  if (segment.rows > 0 && slice.first_step == 0) thread.encode(row, job.warm_up);
+  if (segment.rows > 0 && slice.first_step > 0) carry_values(/*saves=*/false);
 #pragma unroll 1
-  for (int step = -job.warm_up; step < longest; ++step) {
+  for (int step = slice.first_step - job.warm_up; step < longest; ++step) {
     if (step < end) {
       thread.step(row, step, job.observed_rows);
       row += job.shape.row_size();
@@ -62,19 +77,23 @@ CREDENCE_DEVICE void simulate_group(Slab slab, Reducer& reducer) {
     slab.steps = 0;
     __syncthreads();
   }
+  if (end > longest) carry_values(/*saves=*/true);
 }
 
 template <bool kResident, typename Reducer>
 CREDENCE_DEVICE void simulate_block() {
-  const TrajectoryJob& job = block_job();
+  BlockTask& task = block_task();
+  const TrajectoryJob& job = task.job;
   Reducer reducer;
 #pragma unroll 1
-  for (int pass = 0; pass < Reducer::passes(); ++pass) {
-    if constexpr (kResident) stage_weights(Reducer::panels(pass));
-#pragma unroll 1
-    for (int first = own_split() * job.plan.lanes; first < job.segment_count;
-         first += job.plan.splits * job.plan.lanes)
-      simulate_group<kResident>({pass, first, 0, 0}, reducer);
+  while (task.run < task.slice.end_run) {
+    const int pass = task.run / job.plan.groups, group = task.run % job.plan.groups;
+    if (kResident && (group == 0 || task.run == task.slice.first_run)) stage_weights(Reducer::panels(pass));
+    simulate_group<kResident>({pass, (group * job.plan.splits + own_split()) * job.plan.lanes, 0, 0},
+                              reducer);
+    __syncthreads();
+    if (thread_index() == 0) ++task.run;
+    __syncthreads();
   }
   reducer.finish();
 }
@@ -94,9 +113,18 @@ CREDENCE_DEVICE void simulate_any() {
 }
 
 __global__ void __launch_bounds__(kThreads, 2)
-    simulate_kernel(const TrajectoryJob* jobs, const int* job_of_block) {
-  if (thread_index() == 0) block_job() = jobs[job_of_block[blockIdx.x]];
+    simulate_kernel(const __grid_constant__ TrajectoryLaunch part) {
+  BlockTask& task = block_task();
+  if (thread_index() == 0) {
+    const int block = part.first_block + static_cast<int>(blockIdx.x);
+    task.job = part.jobs[part.job_of_block[block]];
+    task.block = block - task.job.first_block;
+    task.slice = task.job.plan.slicing.slice(part.slice);
+    task.run = task.slice.first_run;
+    task.carried = part.carried + std::size_t{blockIdx.x} * part.carried_pitch;
+  }
   __syncthreads();
+  if (task.slice.first_run >= task.slice.end_run) return;
   if (block_job().plan.resident) return simulate_any<true>();
   simulate_any<false>();
 }
@@ -115,9 +143,8 @@ __global__ void __launch_bounds__(kThreads) sum_jobs_kernel(const TrajectoryJob*
 
 }  // namespace
 
-void simulate_jobs(const Device& device, const TrajectoryJob* jobs, const int* job_of_block, int blocks,
-                   int shared_bytes) {
-  launch(device, simulate_kernel, dim3(blocks), shared_bytes, jobs, job_of_block);
+void simulate_jobs(const Device& device, const TrajectoryLaunch& part) {
+  launch(device, simulate_kernel, dim3(part.blocks), part.shared_bytes, part);
 }
 
 void sum_jobs(const Device& device, const TrajectoryJob* jobs, int job_count, int most_sums) {

@@ -5,8 +5,8 @@
 #include "kernels/cuda/plan.hpp"
 #include "kernels/trajectory.hpp"
 
-// The trajectory kernels, as the host sees them. One launch serves any number of jobs, whatever their shapes.
-// A block simulates some particles of one job, and reduces their outputs in its shared memory as it goes.
+// The trajectory kernels, as the host sees them. One launch serves many jobs, whatever their shapes. A block
+// simulates some particles of one job, and reduces their outputs in its shared memory as it goes.
 namespace credence::detail::gpu {
 
 /// Which call of TrajectoryBackend a job is.
@@ -51,6 +51,31 @@ inline constexpr int kMostGramPanel = 88;
 /// triangle(b) + a.
 CREDENCE_HD int triangle(int side) { return side * (side + 1) / 2; }
 
+/// What a block does in one launch: these steps of each of these runs.
+struct Slice {
+  int first_run = 0, end_run = 0;
+  int first_step = 0, end_step = 0;  ///< counted from the start of the warm-up
+
+  /// Whether an earlier launch has left partial sums.
+  [[nodiscard]] CREDENCE_HD bool resumes() const { return first_run > 0 || first_step > 0; }
+};
+
+/// A block's work is a number of runs, each through a group of segments and, for a gradient, back again. A
+/// display's watchdog ends a long kernel, so a launch takes several whole runs or a part of one.
+struct Slicing {
+  int runs = 0, steps = 0;  ///< the steps are those of the longest run
+  int runs_at_once = 0, steps_at_once = 0;
+
+  [[nodiscard]] CREDENCE_HD int slices_of_a_run() const { return pieces(steps, steps_at_once); }
+  [[nodiscard]] int slices() const { return pieces(runs, runs_at_once) * slices_of_a_run(); }
+  /// Past the last slice, it has no runs.
+  [[nodiscard]] CREDENCE_HD Slice slice(int index) const {
+    const int run = index / slices_of_a_run() * runs_at_once,
+              step = index % slices_of_a_run() * steps_at_once;
+    return {run, runs - run < runs_at_once ? runs : run + runs_at_once, step, step + steps_at_once};
+  }
+};
+
 /// How a job is cut into blocks. It depends on that job alone, so that its bits do not depend on its company.
 ///
 /// The particles are cut into panels. A block has one panel for squared errors, a pair for the Gram matrix,
@@ -77,6 +102,9 @@ struct TrajectoryPlan {
   int sums = 0;
   int blocks = 0;
   std::size_t tape = 0;  ///< of a gradient: doubles' worth of memory for each split
+  int groups = 0;        ///< of segments, that a split takes in turn
+  Slicing slicing;
+  int carried = 0;  ///< floats that a block leaves for the next launch, if runs are cut
 
   [[nodiscard]] std::size_t work_doubles() const { return splits * (sums + tape); }
 };
@@ -90,7 +118,7 @@ struct TrajectoryJob {
   int count = 0;          ///< particles
   int segment_count = 0;
   int longest = 0;      ///< scored rows of a segment
-  int first_block = 0;  ///< in the launch
+  int first_block = 0;  ///< in the batch
   TrajectoryPlan plan;
   const float* rows = nullptr;
   /// In quads: count × quads if they are to be resident, and otherwise quads × count, which coalesces the
@@ -105,16 +133,34 @@ struct TrajectoryJob {
   float* spread = nullptr;
 };
 
+/// What a block that runs forwards keeps at the start of its shared memory, which spares it the registers.
+struct BlockTask {
+  TrajectoryJob job;
+  int block = 0;  ///< in its job
+  Slice slice;
+  int run = 0;
+  float* carried = nullptr;
+};
+
 /// Of a job whose sizes are set, with at least one particle and one segment.
 TrajectoryPlan plan_trajectories(const Device& device, const TrajectoryJob& job);
 
-/// Runs each block on its job, up to the partial sums. `shared_bytes` is the most that any plan needs.
-void simulate_jobs(const Device& device, const TrajectoryJob* jobs, const int* job_of_block, int blocks,
-                   int shared_bytes);
+/// One slice of some successive blocks of a batch.
+struct TrajectoryLaunch {
+  const TrajectoryJob* jobs = nullptr;
+  const int* job_of_block = nullptr;
+  int shared_bytes = 0;  ///< the most that any plan needs
+  int first_block = 0, blocks = 0;
+  int slice = 0;
+  float* carried = nullptr;  ///< blocks × carried_pitch
+  int carried_pitch = 0;
+};
 
-/// The same for gradients, whose blocks are the launch's from `first_block` on.
-void differentiate_jobs(const Device& device, const TrajectoryJob* jobs, const int* job_of_block,
-                        int first_block, int blocks, int shared_bytes);
+/// Runs each block on its job, up to the partial sums.
+void simulate_jobs(const Device& device, const TrajectoryLaunch& part);
+
+/// The same for gradients.
+void differentiate_jobs(const Device& device, const TrajectoryLaunch& part);
 
 /// Adds up each job's partial sums, in order. `most_sums` is the most that any has.
 void sum_jobs(const Device& device, const TrajectoryJob* jobs, int job_count, int most_sums);

@@ -1,4 +1,4 @@
-// How a trajectory job is cut to fit a block's threads, registers and shared memory.
+// How a trajectory job is cut to fit a block's threads, registers and shared memory, and a launch's time.
 #include <credence/error.hpp>
 
 #include <algorithm>
@@ -35,7 +35,7 @@ TrajectoryPlan lay_out_block(const TrajectoryJob& job, int panel, int lanes, boo
   const int step_floats = lanes * shape.outputs * plan.slab_pitch, threads = lanes * plan.slots;
   plan.slab_steps = std::clamp(kSlabFloatsWanted / step_floats, 1, kMostSlabSteps);
   const int sum_floats = job.reduction == Reduction::squared_errors ? 2 * threads * shape.outputs : 0;
-  plan.sums_at = round_up(sizeof(TrajectoryJob) / sizeof(float), 4);
+  plan.sums_at = round_up(sizeof(BlockTask) / sizeof(float), 4);
   plan.weights_at = plan.sums_at + round_up(sum_floats, 4);
   plan.slab_at = plan.weights_at + (resident ? plan.slots * 4 * shape.quads() : 0);
   plan.values_at = plan.slab_at + plan.slab_steps * step_floats;
@@ -55,6 +55,15 @@ std::optional<TrajectoryPlan> widest_panels(const Device& device, const Trajecto
   }
 }
 
+/// `step_work` is in multiply-adds, and `carried` in floats.
+void slice_runs(const Device& device, int runs, int steps, std::size_t step_work, int carried,
+                TrajectoryPlan& plan) {
+  const std::size_t affordable = steps_of_a_launch(device, step_work);
+  plan.slicing = {runs, steps, static_cast<int>(std::clamp<std::size_t>(affordable / steps, 1, runs)),
+                  static_cast<int>(std::min<std::size_t>(affordable, steps))};
+  plan.carried = plan.slicing.slices_of_a_run() > 1 ? carried : 0;
+}
+
 /// A warp keeps one step and the states in shared memory, and its tape in the work memory.
 TrajectoryPlan plan_gradient(const Device& device, const TrajectoryJob& job) {
   const TapedStep step{job.shape};
@@ -64,12 +73,16 @@ TrajectoryPlan plan_gradient(const Device& device, const TrajectoryJob& job) {
                       .sums = step.weights() + 1,
                       .tape = (std::size_t{1} * (job.warm_up + job.longest) * step.size() + 1) / 2};
   const std::size_t affordable = device.work_bytes / kWorkShares / sizeof(double) / (plan.sums + plan.tape);
-  // However long the tapes are, since a launch cannot be interrupted.
+  // However long the tapes are, since a call cannot be interrupted.
   constexpr std::size_t kLeastWarps = 16;
   plan.splits = static_cast<int>(std::min<std::size_t>(
       std::max(affordable, kLeastWarps), std::min(job.segment_count, device.processors * plan.lanes)));
   plan.blocks = pieces(plan.splits, plan.lanes);
   plan.shared_bytes = plan.lanes * warp_bytes;
+  plan.groups = pieces(job.segment_count, plan.splits);
+  // Each multiply-add of a warp waits for its own load, so it counts as a whole block's.
+  slice_runs(device, plan.groups, 2 * (job.warm_up + job.longest), std::size_t{kThreads} * step.weights(),
+             plan.lanes * step.states, plan);
   return plan;
 }
 
@@ -92,6 +105,12 @@ TrajectoryPlan plan_trajectories(const Device& device, const TrajectoryJob& job)
     plan = lay_out_block(job, narrow->panel, --lanes, narrow->resident);
   plan.splits = std::min(most_splits, pieces(job.segment_count, lanes));
   plan.blocks = plan.parts * plan.splits;
+  plan.groups = pieces(job.segment_count, plan.splits * lanes);
+  const int tile_work =
+      job.reduction == Reduction::gram ? lanes * job.shape.outputs * kThreadTiles * kTileValues : 0;
+  slice_runs(device, plan.groups * (job.reduction == Reduction::trace ? plan.panels : 1),
+             job.warm_up + job.longest, std::size_t{kThreads} * (job.shape.weights() + tile_work),
+             lanes * plan.slots * job.shape.thread_values(), plan);
   return plan;
 }
 

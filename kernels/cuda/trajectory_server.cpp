@@ -6,11 +6,13 @@
 namespace credence::detail::gpu {
 namespace {
 
+/// Blocks beyond those that run at once add to a launch's time. This many leave its last wave a small share.
+constexpr int kLaunchBlocksPerProcessor = 8;
+
 /// About how many steps a block of the call takes, one after another.
 std::size_t serial_steps(const TrajectoryCall* call) {
-  const TrajectoryJob& job = call->job;
-  return (std::size_t{1} * job.longest + job.warm_up) *
-         pieces(job.segment_count, job.plan.lanes * job.plan.splits);
+  const Slicing& slicing = call->job.plan.slicing;
+  return static_cast<std::size_t>(slicing.runs) * slicing.steps;
 }
 
 }  // namespace
@@ -54,6 +56,22 @@ void TrajectoryServer::place_jobs(std::span<TrajectoryCall*> calls) {
   }
 }
 
+void TrajectoryServer::run_blocks(TrajectoryLaunch part, int first, int end) {
+  for (part.first_block = first; part.first_block < end; part.first_block += part.blocks) {
+    part.blocks = std::min(end - part.first_block, device_.processors * kLaunchBlocksPerProcessor);
+    int slices = 0;
+    part.carried_pitch = 0;
+    for (const int job : std::span(job_of_block_).subspan(part.first_block, part.blocks)) {
+      slices = std::max(slices, jobs_[job].plan.slicing.slices());
+      part.carried_pitch = std::max(part.carried_pitch, jobs_[job].plan.carried);
+    }
+    part.carried = carried_.reserve<float>(static_cast<std::size_t>(part.blocks) * part.carried_pitch);
+    const bool is_gradient = jobs_[job_of_block_[first]].reduction == Reduction::gradient;
+    for (part.slice = 0; part.slice < slices; ++part.slice)
+      (is_gradient ? differentiate_jobs : simulate_jobs)(device_, part);
+  }
+}
+
 void TrajectoryServer::serve(std::span<TrajectoryCall*> calls) {
   const DeviceScope scope(device_);
   // Blocks start roughly in order, and the batch takes as long as the last one to end.
@@ -62,9 +80,8 @@ void TrajectoryServer::serve(std::span<TrajectoryCall*> calls) {
     return std::pair(call->job.reduction != Reduction::gradient, serial_steps(call));
   });
   place_jobs(calls);
-  const TrajectoryJob* jobs = nullptr;
-  const int* job_of_block = nullptr;
-  int shared_bytes = 0, most_sums = 0;
+  TrajectoryLaunch batch;
+  int most_sums = 0;
   uplink_.pack([&] {
     for (std::size_t i = 0; i < calls.size(); ++i) {
       TrajectoryJob& job = jobs_[i];
@@ -72,20 +89,19 @@ void TrajectoryServer::serve(std::span<TrajectoryCall*> calls) {
       job.segments = uplink_.put(calls[i]->segments);
       job.output_weights = uplink_.put(calls[i]->output_weights);
       job.rows_before = uplink_.put(calls[i]->rows_before);
-      shared_bytes = std::max(shared_bytes, job.plan.shared_bytes);
+      batch.shared_bytes = std::max(batch.shared_bytes, job.plan.shared_bytes);
       most_sums = std::max(most_sums, job.plan.sums);
     }
-    jobs = uplink_.put<TrajectoryJob>(jobs_);
-    job_of_block = uplink_.put<int>(job_of_block_);
+    batch.jobs = uplink_.put<TrajectoryJob>(jobs_);
+    batch.job_of_block = uplink_.put<int>(job_of_block_);
   });
   uplink_.start_copy(device_);
   const int blocks = static_cast<int>(job_of_block_.size());
   const auto gradient = std::ranges::find(jobs_, Reduction::gradient, &TrajectoryJob::reduction);
   const int forward_blocks = gradient == jobs_.end() ? blocks : gradient->first_block;
-  if (forward_blocks > 0) simulate_jobs(device_, jobs, job_of_block, forward_blocks, shared_bytes);
-  if (forward_blocks < blocks)
-    differentiate_jobs(device_, jobs, job_of_block, forward_blocks, blocks - forward_blocks, shared_bytes);
-  sum_jobs(device_, jobs, static_cast<int>(jobs_.size()), most_sums);
+  run_blocks(batch, 0, forward_blocks);
+  run_blocks(batch, forward_blocks, blocks);
+  sum_jobs(device_, batch.jobs, static_cast<int>(jobs_.size()), most_sums);
   Downlink::Results results = downlink_.fetch(device_);
   for (TrajectoryCall* call : calls) {
     call->results = results;

@@ -36,17 +36,20 @@ class TrajectoryServer {
   /// Members that ask for the same rows share one copy. Any thread may call it, though not during `serve`.
   std::shared_ptr<const StoredRows> store(std::span<const float> rows);
 
-  /// One transfer each way, at most three launches and one wait, however many calls there are.
+  /// One transfer each way and one wait, however many calls there are. Short ones take at most three
+  /// launches.
   void serve(std::span<TrajectoryCall*> calls);
 
  private:
-  /// Sets each job's place in the launch and in the results, and lists the blocks.
+  /// Sets each job's place in the batch and in the results, and lists the blocks.
   void place_jobs(std::span<TrajectoryCall*> calls);
+  /// Runs the blocks from `first` to before `end`, which are all of one kernel.
+  void run_blocks(TrajectoryLaunch part, int first, int end);
 
   Device device_;
   Uplink uplink_;
   Downlink downlink_;
-  Buffer partial_;
+  Buffer partial_, carried_;
   std::mutex rows_mutex_;
   std::vector<std::shared_ptr<const StoredRows>> rows_;
   std::vector<TrajectoryJob> jobs_;

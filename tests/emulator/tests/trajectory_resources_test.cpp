@@ -33,14 +33,54 @@ TEST(EmulatedTrajectories, WorkMemoryHoldsNoRowOfAnyParticle) {
   EXPECT_EQ(work_bytes(1), work_bytes(200));
 }
 
+// A step of the least model counts for 2¹⁶ multiply-adds and a little, so a launch takes 15 of them.
+TEST(EmulatedTrajectories, NoLaunchGrowsWithTheRowsOrTheSegments) {
+  constexpr int kSteps = 15;
+  const auto launches_for = [](int segments, int rows) {
+    const TrajectoryTrial trial(
+        {.shape = {1, 1, 1, 0}, .particles = 1, .segments = segments, .rows = rows, .ragged = false});
+    const auto backend = make_cuda_trajectories({.processors = 1, .launch_work = 1 << 20});
+    EXPECT_TRUE(holds(check_trajectories(*backend, trial)));
+    std::vector<double> errors(1), gradient(trial.shape.weights());
+    const emulator::Counts before = emulator::counts();
+    backend->squared_errors(trial.simulation(), errors);
+    const emulator::Counts forwards = emulator::counts_since(before);
+    backend->gradient(trial.simulation(), trial.output_weights, gradient);
+    const emulator::Counts both = emulator::counts_since(before);
+    EXPECT_EQ(both.downloads, 2);
+    // Less the launch that adds up.
+    return std::pair<int, int>(forwards.launches - 1, both.launches - forwards.launches - 1);
+  };
+  // With the warm-up of 5 rows.
+  EXPECT_EQ(launches_for(1, 4 * kSteps - 5), std::pair(4, 8));
+  EXPECT_EQ(launches_for(1, 4 * kSteps - 4), std::pair(5, 9));
+  // A block runs 256 segments forwards at once, and takes the gradients of 8.
+  EXPECT_EQ(launches_for(3 * 256, 2), std::pair(2, 96));
+}
+
+TEST(EmulatedTrajectories, ManyBlocksAndPassesAreCutIntoLaunchesToo) {
+  const TrajectoryTrial trial(
+      {.shape = {2, 1, 2, 3, 1}, .particles = 450, .segments = 1, .rows = 4, .warm_up = 3});
+  const auto launches_for = [&](const GpuLimits& limits) {
+    const emulator::Counts before = emulator::counts();
+    EXPECT_TRUE(holds(check_trajectories(*make_cuda_trajectories(limits), trial)));
+    return emulator::counts_since(before).launches;
+  };
+  // The errors and the Gram matrix have 15 blocks each, and a launch takes 8 for each processor.
+  EXPECT_EQ(launches_for({.processors = 1}), launches_for({.processors = 2}) + 2);
+  EXPECT_GT(launches_for({.processors = 1, .launch_work = 1 << 18}), 20);
+}
+
 TEST(EmulatedTrajectories, WeightsStayInTheSharedMemoryOfAnH100) {
   emulator::card().processors = 132;
   const gpu::Device device;
   emulator::card() = {};
   const auto plan_for = [&](gpu::Reduction reduction, const StateSpace& shape) {
-    return gpu::plan_trajectories(
-        device,
-        {.reduction = reduction, .shape = {shape}, .count = shape.weights() + 3, .segment_count = 64});
+    return gpu::plan_trajectories(device, {.reduction = reduction,
+                                           .shape = {shape},
+                                           .warm_up = 1,
+                                           .count = shape.weights() + 3,
+                                           .segment_count = 64});
   };
   // With p panels, the Gram matrix simulates each particle p − 1 times.
   for (const auto& [shape, panels] : {std::pair{StateSpace{2, 1, 1, 8}, 2},

@@ -33,11 +33,12 @@ std::vector<TrajectorySubject> trajectory_subjects() {
   }
   all.push_back({"cuda", [](int) { return make_cuda_trajectories({}); }});
   // One processor gives a block many segments, and little shared memory cuts the particles into panels or
-  // leaves the weights outside.
-  all.push_back({"cuda_small", [](int) {
-                   return make_cuda_trajectories(
-                       {.processors = 1, .shared_bytes = 32 << 10, .work_bytes = 24 << 10});
-                 }});
+  // leaves the weights outside. A launch takes about ten steps.
+  all.push_back(
+      {"cuda_small", [](int) {
+         return make_cuda_trajectories(
+             {.processors = 1, .shared_bytes = 32 << 10, .work_bytes = 24 << 10, .launch_work = 1 << 20});
+       }});
   return all;
 }
 

@@ -46,7 +46,7 @@ def resident_blocks(registers: int, processor: Processor) -> int:
 def kernel_name(symbol: str) -> str | None:
     """None for the empty kernel with which Thrust asks for the architecture."""
     name = subprocess.run(["c++filt", symbol], check=True, capture_output=True, text=True).stdout
-    if functor := re.search(r"SlabSum<\w+>|RolloutReduction", name):
+    if functor := re.search(r"SlabSum<\w+>|Rollout(Reduction|Quantiles)", name):
         return functor[0]
     name = re.sub(r"<\([\w:]+\)", "<", name)  # an enumerator is shown as its number
     own = re.search(r"(\w+_kernel(<.*?>)?)\(", name)

@@ -113,8 +113,8 @@ struct Recurrence {
   std::span<const int> quaternions;       ///< four observations for each, w first; none is named twice
 };
 
-/// What planning needs of a rollout: moments over the models, in double precision. A variance is the mean
-/// squared distance from the mean. A span that is empty is not wanted.
+/// What planning and replays need of a rollout: statistics over the models, in double precision. A variance
+/// is the mean squared distance from the mean. A span that is empty is not wanted.
 struct RolloutSummary {
   /// 2 × candidates: the mean and the variance of the last output's sum over the steps from `first_step` on
   std::span<double> returns;
@@ -124,6 +124,9 @@ struct RolloutSummary {
   std::span<double> noise;
   Recurrence noisy;           ///< of the same horizon; read only for `noise`
   std::span<float> recorded;  ///< as Backend::rollout gives it
+  /// 6 × horizon × outputs × candidates: the mean, and the quantiles at 5, 25, 50, 75 and 95%. Of n models,
+  /// the k-th from below stands at k / (n + 1). They mean nothing where the mean is not finite.
+  std::span<double> quantiles;
 };
 
 class Backend;

@@ -7,6 +7,9 @@ void reduce_on_host(const RecordedShape& shape, std::span<const float> recorded,
   RolloutReduction reduction(shape, summary);
   reduction.recorded = recorded.data(), reduction.noisy = noisy.data();
   for (std::size_t i = 0; i < reduction.size(); ++i) reduction(i);
+  const RolloutQuantiles quantiles{shape.models, summary.quantiles.size() / RolloutQuantiles::kLines,
+                                   recorded.data(), summary.quantiles.data()};
+  for (std::size_t i = 0; i < summary.quantiles.size(); ++i) quantiles(i);
 }
 
 void HostSummariser::run(Backend& backend, int models, const Recurrence& recurrence,

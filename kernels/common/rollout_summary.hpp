@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -88,12 +90,66 @@ struct RolloutReduction {
   }
 };
 
+/// Each index gives one of a summary's quantiles. It finds a value of a given rank bit by bit, so it needs no
+/// memory, and neighbouring indices read neighbouring values.
+struct RolloutQuantiles {
+  static constexpr int kLines = 6, kBits = 32;
+
+  CREDENCE_HD void operator()(std::size_t i) const {
+    const auto line = static_cast<int>(i / cells);
+    const float* const values = recorded + i % cells;
+    if (line > 0) {
+      results[i] = quantile(values, line == 1 ? 0.05 : line == kLines - 1 ? 0.95 : 0.25 * (line - 1));
+      return;
+    }
+    double sum = 0;
+    for (int model = 0; model < models; ++model) sum += values[model * cells];
+    results[i] = sum / models;
+  }
+
+  int models = 0;
+  std::size_t cells = 0;  ///< the values of one model
+  const float* recorded = nullptr;
+  double* results = nullptr;
+
+ private:
+  static constexpr std::uint32_t kSign = 1U << (kBits - 1);
+
+  /// Keys are in the order of their values.
+  [[nodiscard]] CREDENCE_HD static std::uint32_t key_of(float value) {
+    std::uint32_t bits = 0;
+    std::memcpy(&bits, &value, sizeof bits);
+    return (bits & kSign) != 0 ? ~bits : bits | kSign;
+  }
+
+  [[nodiscard]] CREDENCE_HD double quantile(const float* values, double level) const {
+    const double wanted = level * (models + 1) - 1, place = wanted > 0 ? wanted : 0;
+    const int rank = place < models - 1 ? static_cast<int>(place) : models - 1;
+    std::uint32_t key = 0;  // the greatest that has no more than `rank` values below it
+    for (std::uint32_t bit = kSign; bit > 0; bit /= 2) {
+      int below = 0;
+      for (int model = 0; model < models; ++model)
+        below += key_of(values[model * cells]) < (key | bit) ? 1 : 0;
+      if (below <= rank) key |= bit;
+    }
+    float low = 0, high = 0;
+    int above = 0;
+    for (int model = 0; model < models; ++model) {
+      const float value = values[model * cells];
+      if (key_of(value) == key) low = value;
+      if (key_of(value) > key && (above++ == 0 || value < high)) high = value;
+    }
+    const bool has_higher_next = above > 0 && above == models - 1 - rank;
+    return has_higher_next ? low + (place - rank) * (double{high} - low) : low;
+  }
+};
+
 inline RecordedShape recorded_shape(int models, const Recurrence& recurrence) {
   return {models, recurrence.horizon, static_cast<int>(recurrence.output_scale.size()), recurrence.observed,
           recurrence.candidates};
 }
 
-/// Fills in a summary's moments. Of its `noisy` it reads the number of candidates alone.
+/// Fills in a summary's statistics. Of its `noisy` it reads the number of candidates alone.
 void reduce_on_host(const RecordedShape& shape, std::span<const float> recorded, std::span<const float> noisy,
                     const RolloutSummary& summary);
 

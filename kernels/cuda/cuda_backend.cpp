@@ -123,17 +123,20 @@ class CudaBackend final : public Backend {
         [&] { summarising_.plain = put_rollout(recurrence), summarising_.noisy = put_rollout(noisy); });
     const std::size_t returns = summary.returns.size(), moments = summary.moments.size(),
                       line = reduction.shape.values_of_a_candidate();
-    const auto [sums, values] =
-        downlink_.prepare(returns + moments + summary.noise.size(), summary.recorded.size());
+    const std::size_t quantiles = summary.quantiles.size(),
+                      before_quantiles = returns + moments + summary.noise.size();
+    const auto [sums, values] = downlink_.prepare(before_quantiles + quantiles, summary.recorded.size());
     float* const kept = recorded_.reserve<float>(
         line * (noisy.candidates + (summary.recorded.empty() ? recurrence.candidates : 0)));
     reduction.noisy = summarising_.noisy.recorded = kept;
     reduction.recorded = summarising_.plain.recorded =
         summary.recorded.empty() ? kept + line * noisy.candidates : values;
     reduction.returns = sums, reduction.moments = sums + returns, reduction.noise = sums + returns + moments;
+    summarising_.quantiles = {models_.count, quantiles / RolloutQuantiles::kLines, reduction.recorded,
+                              sums + before_quantiles};
 
     const auto sign = [&](Signature& signature) {
-      signature = {device_.memory_stamp(), returns, moments, summary.recorded.size()};
+      signature = {device_.memory_stamp(), returns, moments, quantiles, summary.recorded.size()};
       for (const int value : {models_.count, summary.first_step}) signature.push_back(value);
       for (const Recurrence* each : {&recurrence, &noisy}) sign_rollout(*each, signature);
     };
@@ -142,6 +145,7 @@ class CudaBackend final : public Backend {
     std::copy_n(results.sums, returns, summary.returns.begin());
     std::copy_n(results.sums + returns, moments, summary.moments.begin());
     std::copy_n(results.sums + returns + moments, summary.noise.size(), summary.noise.begin());
+    std::copy_n(results.sums + before_quantiles, quantiles, summary.quantiles.begin());
     std::copy_n(results.values, summary.recorded.size(), summary.recorded.begin());
   }
 
@@ -264,6 +268,7 @@ class CudaBackend final : public Backend {
       if (rollout.candidates > 0) pipeline_.rollout({models_, {known_log_scale_.data()}}, rollout);
     }
     summarise_rollout(device_, summarising_.reduction);
+    find_quantiles(device_, summarising_.quantiles);
     downlink_.start_copy(device_);
   }
 
@@ -286,6 +291,7 @@ class CudaBackend final : public Backend {
   struct {
     Rollout plain, noisy;
     RolloutReduction reduction;
+    RolloutQuantiles quantiles;
   } summarising_{};  ///< the summary in progress
   Graph graph_, rollout_graph_;
 };

@@ -167,5 +167,6 @@ void sum_slabs(const Device& device, const Slabs& slabs, const double* values, d
 void sum_slabs(const Device& device, const Slabs& slabs, const float* values, float* sums);
 
 void summarise_rollout(const Device& device, const RolloutReduction& reduction);
+void find_quantiles(const Device& device, const RolloutQuantiles& quantiles);
 
 }  // namespace credence::detail::gpu

@@ -7,6 +7,7 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/system/cuda/execution_policy.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "kernels/cuda/kernels.hpp"
@@ -30,11 +31,11 @@ struct SlabSum {
 };
 
 template <typename Reduction>
-void reduce_each(const Device& device, std::size_t count, const Reduction& reduction) {
+void reduce_each(const Device& device, std::size_t count, const Reduction& reduction, std::size_t first = 0) {
   cudaGetLastError();  // Thrust would report an old error of the thread, handled or not, as its own
   try {
-    thrust::for_each_n(thrust::cuda::par_nosync.on(device.stream), thrust::counting_iterator<std::size_t>(0),
-                       count, reduction);
+    thrust::for_each_n(thrust::cuda::par_nosync.on(device.stream),
+                       thrust::counting_iterator<std::size_t>(first), count, reduction);
   } catch (const std::runtime_error& error) {
     throw Error(std::string("the GPU failed to run a reduction: ") + error.what());
   }
@@ -52,6 +53,16 @@ void sum_slabs(const Device& device, const Slabs& slabs, const float* values, fl
 
 void summarise_rollout(const Device& device, const RolloutReduction& reduction) {
   if (reduction.size() > 0) reduce_each(device, reduction.size(), reduction);
+}
+
+void find_quantiles(const Device& device, const RolloutQuantiles& quantiles) {
+  constexpr std::size_t kWorkOfALoad = 8;  // in multiply-adds
+  const std::size_t count = RolloutQuantiles::kLines * quantiles.cells;
+  if (count == 0) return;
+  const std::size_t work = kWorkOfALoad * RolloutQuantiles::kBits * quantiles.models;
+  const std::size_t at_once = device.processors * std::max<std::size_t>(device.launch_work / work, 1);
+  for (std::size_t first = 0; first < count; first += at_once)
+    reduce_each(device, std::min(at_once, count - first), quantiles, first);
 }
 
 }  // namespace credence::detail::gpu

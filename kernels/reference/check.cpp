@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <list>
@@ -155,6 +156,31 @@ Agreement check_models(Backend& backend, const Trial& trial) {
                compare("rollout", record, expected_record));
 }
 
+namespace {
+
+/// As in RolloutSummary. Values that are near enough to swap places can each bring their error to a quantile.
+Values quantiles_over(int models, const Values& recorded) {
+  constexpr std::array kLevels{0.05, 0.25, 0.5, 0.75, 0.95};
+  const std::size_t cells = recorded.size() / models;
+  Values lines =
+      moments_over(models, cells, [&](int model, std::size_t i) { return recorded[model * cells + i]; });
+  lines.resize((1 + kLevels.size()) * cells);
+  for (std::size_t i = 0; i < cells; ++i) {
+    Values sorted;
+    for (int model = 0; model < models; ++model) sorted.push_back(recorded[model * cells + i]);
+    std::ranges::sort(sorted, {}, &Bounded::value);
+    for (std::size_t l = 0; l < kLevels.size(); ++l) {
+      const double place = std::clamp(kLevels[l] * (models + 1) - 1, 0.0, models - 1.0);
+      const int below = static_cast<int>(place), above = std::min(below + 1, models - 1);
+      lines[(1 + l) * cells + i] = rounded(std::lerp(sorted[below].value, sorted[above].value, place - below),
+                                           std::ranges::max(sorted, {}, &Bounded::error).error);
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
 Agreement check_summary(Backend& backend, const Trial& trial) {
   Reference reference = reference_for(trial);
   reference.load_models(trial.theta);
@@ -188,12 +214,14 @@ Agreement check_summary(Backend& backend, const Trial& trial) {
     return squares / static_cast<double>(candidates);
   });
   expected_noise.resize(horizon * observed);
+  const Values expected_quantiles = quantiles_over(models, recorded);
 
   Agreement worst;
   for (std::uint32_t call = 0; call <= kStepsToReplay; ++call) {
     auto returns = unwritten<double>(expected_returns), moments = unwritten<double>(expected_moments),
-         noise = unwritten<double>(expected_noise);
-    backend.summarise(plain, {returns, first_step, moments, noise, noisy});
+         noise = unwritten<double>(expected_noise), quantiles = unwritten<double>(expected_quantiles);
+    backend.summarise(plain, {returns, first_step, moments, noise, noisy, {}, quantiles});
+    worst = worse(worst, compare("quantiles", quantiles, expected_quantiles));
     worst =
         worse(worse(worst, compare("returns", returns, expected_returns)),
               worse(compare("moments", moments, expected_moments), compare("noise", noise, expected_noise)));

@@ -9,6 +9,7 @@
 #include "host/log/episodes.hpp"
 #include "host/model/draws/network_state.hpp"
 #include "host/model/draws/questions.hpp"
+#include "host/model/draws/rollout_bands.hpp"
 #include "kernels/common/require.hpp"
 
 namespace credence {
@@ -27,7 +28,6 @@ namespace detail {
 namespace {
 
 constexpr std::size_t kChunkTrajectoryValues = 1 << 23;
-constexpr std::size_t kDrawsOfARoughMedian = 9;
 /// A log that hardly moves still leaves room for this many of the model's usual steps, and for the training
 /// log's spread.
 constexpr double kLeastRangeInSteps = 10;
@@ -113,21 +113,6 @@ class LoggedRollout {
   std::vector<int> spans_;
 };
 
-/// An unstable draw overflows in the end. It then stays at its last value, far out on its own side of the
-/// rest.
-double last_finite(const Trajectories& trajectories, int draw, int candidate, int step, int output) {
-  const auto at = [&](int index) { return trajectories(draw, candidate, index, output); };
-  if (std::isfinite(at(step))) return at(step);
-  if (!std::isfinite(at(0)))
-    throw Error("a prediction overflows: its start is too far from the training data");
-  int finite = 0;
-  for (int lost = step; lost - finite > 1;) {
-    const int middle = (finite + lost) / 2;
-    (std::isfinite(at(middle)) ? finite : lost) = middle;
-  }
-  return at(finite);
-}
-
 }  // namespace
 
 NetworkDynamics::NetworkDynamics(std::shared_ptr<const PosteriorState> state) : state_(std::move(state)) {
@@ -160,30 +145,21 @@ std::unique_ptr<DynamicsState> NetworkDynamics::state(const DrawOptions& draws) 
 }
 
 void NetworkDynamics::replay(const Replays& replays, const DrawOptions& draws) const {
-  Draws drawn(posterior(), draws);
+  RolloutBands bands(*state_, draws);
   LoggedRollout logged(*this, replays.log, draws);
-  Trajectories trajectories;
-  std::vector<double> values(drawn.size());
   std::vector<Quantiles> outputs(state_->model.network.outputs);
   const std::size_t each =
-      values.size() * outputs.size() * std::ranges::max(replays.runs, {}, &Replay::steps).steps;
-  const std::size_t rough = std::min(values.size(), kDrawsOfARoughMedian);
+      draws.count * outputs.size() * std::ranges::max(replays.runs, {}, &Replay::steps).steps;
   const std::size_t chunk = std::max<std::size_t>(1, kChunkTrajectoryValues / each);
   for (std::size_t first = 0; first < replays.runs.size(); first += chunk) {
     const auto runs = replays.runs.subspan(first, std::min(chunk, replays.runs.size() - first));
-    drawn.rollout(logged(runs), trajectories);
+    bands.run(logged(runs));
     for (int c = 0; c < std::ssize(runs); ++c) {
       const int steps = static_cast<int>(runs[c].steps);
       for (int step = 0; step < steps; ++step) {
-        const auto used =
-            std::span(values).first(replays.last_only && step + 1 < steps ? rough : values.size());
-        for (int j = 0; j < std::ssize(outputs); ++j) {
-          for (std::size_t d = 0; d < used.size(); ++d) {
-            used[d] = last_finite(trajectories, static_cast<int>(d * values.size() / used.size()), c,
-                                  step + static_cast<int>(logged.leads[c]), j);
-          }
-          outputs[j] = Quantiles::of(used);
-        }
+        for (int j = 0; j < std::ssize(outputs); ++j)
+          outputs[j] =
+              bands.at(c, step + static_cast<int>(logged.leads[c]), j, replays.last_only && step + 1 < steps);
         replays.visit(first + c, step, outputs);
       }
     }

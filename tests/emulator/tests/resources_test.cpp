@@ -99,9 +99,9 @@ TEST_F(EmulatedCard, AForkedChildIsToldWhyItHasNoGpu) {
 }
 
 TEST_F(EmulatedCard, TheDoctorsCheckReachesEveryKernelOnAnH100) {
-  // Those of gather.cu and adjoint.cu (1 each), evaluate.cu without TF32 (3), scores.cu (3), sums.cu (3), and
+  // Those of gather.cu and adjoint.cu (1 each), evaluate.cu without TF32 (3), scores.cu (3), sums.cu (4), and
   // predict.cu, units.cu, outer.cu, tangent.cu and trajectories.cu (2 each).
-  constexpr std::size_t kKernels = 21;
+  constexpr std::size_t kKernels = 22;
   emulator::card().processors = 132;
   emulator::take_distinct_kernels();
   const emulator::Counts before = emulator::counts();

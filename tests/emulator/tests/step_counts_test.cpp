@@ -7,6 +7,7 @@
 #include <map>
 
 #include "host/compute/select.hpp"
+#include "host/model/draws/rollout_bands.hpp"
 #include "kernels/common/random.hpp"
 #include "kernels/reference/imagination_trial.hpp"
 #include "tests/emulator/emulator.hpp"
@@ -54,16 +55,21 @@ TEST(StepCounts, AnAgentsUpdateIsOneGraphFromItsSecondOn) {
   EXPECT_GT(second.sums[ImaginedSums::returns], first.sums[ImaginedSums::returns] + kTile);
 }
 
-TEST(StepCounts, ARoundOfPlanningIsOneGraphWhoseCopiesDoNotGrowWithDrawsTimesCandidates) {
+/// Of x' = x + u + noise, with the reward −x'².
+Posterior drifting_model() {
   ReplayBuffer data(Columns::transitions(1, 1, true));
   Random random({.seed = 1});
   for (int row = 0; row < 50; ++row) {
     const double x = random.normal(), u = random.normal(), next = x + u + 0.1 * random.normal();
     data.append({{&x, 1}, {&u, 1}, {&next, 1}, -next * next});
   }
-  const Posterior posterior = fit(data, {.model = {.hidden = {}},
-                                         .training = {.steps = 20, .temperature = 1},
-                                         .compute = {BackendKind::cpu, 1}});
+  return fit(data, {.model = {.hidden = {}},
+                    .training = {.steps = 20, .temperature = 1},
+                    .compute = {BackendKind::cpu, 1}});
+}
+
+TEST(StepCounts, ARoundOfPlanningIsOneGraphWhoseCopiesDoNotGrowWithDrawsTimesCandidates) {
+  const Posterior posterior = drifting_model();
   constexpr int kHorizon = 4;
   const auto bytes_of_a_round = [&](int count, int candidates, PlannerOptions options) {
     options.horizon = kHorizon, options.candidates = candidates, options.elites = 2, options.rounds = 1;
@@ -88,6 +94,30 @@ TEST(StepCounts, ARoundOfPlanningIsOneGraphWhoseCopiesDoNotGrowWithDrawsTimesCan
   // The user's own reward is a function on the host, which needs both outputs of every step of every draw.
   EXPECT_EQ(product_term({.reward = [](const Transition& step) { return step.reward; }, .limits = limits}),
             2 * 8 * kHorizon * 2 * sizeof(float));
+}
+
+TEST(StepCounts, TheQuantilesOfARolloutAreTheHostsAndNoDrawComesBack) {
+  constexpr int kHorizon = 3, kCandidates = 2, kCells = kHorizon * kCandidates * 2;
+  const Posterior posterior = drifting_model();
+  const std::vector<double> starts{-1, 2}, actions{0.5, 0, -1, 1, 1, 0};
+  const Rollout rollout{
+      .obs = starts, .actions = actions, .candidates = kCandidates, .horizon = kHorizon, .noise = true};
+  const auto bytes_for = [&](int draws) {
+    RolloutBands on_gpu(state_of(posterior), {draws, 1, {BackendKind::cuda}}),
+        on_cpu(state_of(posterior), {draws, 1, {BackendKind::cpu, 1}});
+    const emulator::Counts before = emulator::counts();
+    on_gpu.run(rollout);
+    on_cpu.run(rollout);
+    for (int cell = 0; cell < kCells; ++cell) {
+      const auto of = [&](RolloutBands& bands) { return bands.at(cell % 2, cell / 4, cell / 2 % 2, false); };
+      for (const auto part : {&Quantiles::mean, &Quantiles::q05, &Quantiles::q25, &Quantiles::q50,
+                              &Quantiles::q75, &Quantiles::q95})
+        EXPECT_NEAR(of(on_gpu).*part, of(on_cpu).*part, 1e-4) << cell;
+    }
+    return emulator::counts_since(before).transferred_bytes;
+  };
+  // What grows is the noise, which is drawn on the host and goes up.
+  EXPECT_EQ(bytes_for(40) - bytes_for(8), 32 * kCells * sizeof(float));
 }
 
 TEST(StepCounts, TangentHasSevenKernelsForAnyDepthAndComponents) {

@@ -83,7 +83,7 @@ TEST_P(OnEachBackend, NormalizesQuaternionsInARollout) {
 
 TEST_P(OnEachBackend, SummarisesRolloutsOfChangingSizes) {
   const auto backend = GetParam().make(Trial({.hidden = {4}}).setup);
-  for (const auto& [models, rows, horizon] : {std::tuple{3, 9, 4}, {1, 9, 4}, {2, 1, 2}}) {
+  for (const auto& [models, rows, horizon] : {std::tuple{3, 9, 4}, {1, 9, 4}, {2, 1, 2}, {25, 2, 2}}) {
     EXPECT_TRUE(holds(
         check_summary(*backend, Trial({.hidden = {4}, .rows = rows, .models = models, .horizon = horizon}))));
   }

@@ -16,27 +16,29 @@ Columns detail::policy_columns(const Spaces& spaces) {
   return columns;
 }
 
+Eigen::VectorXd detail::outputs_of(const Stack& stack, const float* theta, Eigen::VectorXd h) {
+  const Network& network = stack.network;
+  for (int l = 0; l <= network.depth; ++l) {
+    const Layer& layer = network.layers[l];
+    const auto weights = Eigen::MatrixXf::Map(theta + layer.offset, layer.units, layer.previous + 1);
+    Eigen::VectorXd sums = weights.col(layer.previous).cast<double>();
+    for (int k = 0; k < layer.previous; ++k) sums += h[k] * weights.col(k).cast<double>();
+    if (l < network.depth && stack.normalised) {
+      sums.array() -= sums.mean();
+      sums /= std::sqrt(sums.squaredNorm() / layer.units + imagination::kLeastVariance);
+    }
+    h = l < network.depth ? sums.cwiseMax(0) : sums;
+  }
+  return h;
+}
+
 std::vector<double> detail::PolicyNetwork::outputs(std::span<const double> obs) const {
   const Network& network = stack.network;
   Eigen::VectorXd input(network.inputs), total = Eigen::VectorXd::Zero(network.outputs);
   for (int j = 0; j < network.inputs; ++j)
     input[j] = (std::clamp(obs[j], units[j].low, units[j].high) - units[j].shift) / units[j].scale;
-  for (std::size_t first = 0; first < theta.size(); first += network.weights) {
-    Eigen::VectorXd h = input;
-    for (int l = 0; l <= network.depth; ++l) {
-      const Layer& layer = network.layers[l];
-      const auto weights =
-          Eigen::MatrixXf::Map(&theta[first + layer.offset], layer.units, layer.previous + 1);
-      Eigen::VectorXd sums = weights.col(layer.previous).cast<double>();
-      for (int k = 0; k < layer.previous; ++k) sums += h[k] * weights.col(k).cast<double>();
-      if (l < network.depth && stack.normalised) {
-        sums.array() -= sums.mean();
-        sums /= std::sqrt(sums.squaredNorm() / layer.units + imagination::kLeastVariance);
-      }
-      h = l < network.depth ? sums.cwiseMax(0) : sums;
-    }
-    total += h;
-  }
+  for (std::size_t first = 0; first < theta.size(); first += network.weights)
+    total += outputs_of(stack, &theta[first], input);
   return {total.begin(), total.end()};
 }
 

@@ -32,6 +32,9 @@ struct PolicyNetwork {
   [[nodiscard]] Equations equations(const std::optional<CNames>& names) const;
 };
 
+/// Of one θ of a rectified network without a linear path.
+Eigen::VectorXd outputs_of(const Stack& stack, const float* theta, Eigen::VectorXd h);
+
 /// Numbered columns for an environment's observations and actions.
 Columns policy_columns(const Spaces& spaces);
 

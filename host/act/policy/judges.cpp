@@ -18,7 +18,33 @@ constexpr double kRewardMargin = 0.25;
 /// other, and imagined ones drift a little apart: the reward must not hang on that.
 constexpr double kRewardBlur = 0.03;
 
+/// Rare outcomes are drawn more often than they occur. That does no harm where the inputs decide them, but
+/// where chance does, it teaches the wrong odds. They count as chance if a judge has met so many, and its
+/// outputs still explain less than this share of the labels' variance.
+constexpr std::size_t kTellingEvents = 20;
+constexpr double kLeastExplained = 0.5;
+
 enum JudgeStream { kRewardStream = 101, kEndingStream, kHopeStream };
+
+/// `fill(row, random)` writes the inputs and the label of one row of a tile, and favours rare outcomes.
+bool is_chance(const SampledNetwork& judge, std::size_t events, Random random, const auto& fill) {
+  constexpr int kRows = 512;
+  if (judge.state.step == 0 || events < kTellingEvents) return false;
+  const int inputs = judge.network().inputs;
+  std::vector<float> tile(static_cast<std::size_t>(inputs + 1) * kTile);
+  const auto input = Eigen::VectorXf::Map(tile.data(), inputs, Eigen::InnerStride<kTile>());
+  Eigen::ArrayXd outputs(kRows), labels(kRows);
+  for (int row = 0; row < kRows; ++row) {
+    fill(tile.data(), random);
+    outputs[row] =
+        1 / (1 + std::exp(-outputs_of({judge.network()}, judge.q.mean.data(), input.cast<double>())[0]));
+    labels[row] = tile[inputs * kTile];
+  }
+  // By their correlation, which a change in the rewards' range leaves as it is.
+  outputs -= outputs.mean(), labels -= labels.mean();
+  return std::pow((outputs * labels).sum(), 2) <
+         kLeastExplained * outputs.square().sum() * labels.square().sum();
+}
 
 }  // namespace
 
@@ -54,12 +80,12 @@ void Judges::learn(ImaginationBackend& backend, const Lesson& lesson, Objective&
   const ModelSteps& steps = replay.steps;
   const int states = units.states(), next = states + units.action_lines();
   // A real step or, half of the time where the user's function has judged some, an imagined one.
-  const auto pick = [&](bool imagines, const ReplayMix& mix) -> std::pair<Transition, bool> {
-    if (imagines && random.below(2) == 0) {
-      const std::size_t row = random.below(lesson.imagined.size());
+  const auto pick = [&](bool imagines, const ReplayMix& mix, Random& from) -> std::pair<Transition, bool> {
+    if (imagines && from.below(2) == 0) {
+      const std::size_t row = from.below(lesson.imagined.size());
       return {lesson.imagined[row], lesson.imagined.ended[row] != 0};
     }
-    const std::uint32_t index = replay.draw(mix, random);
+    const std::uint32_t index = replay.draw(mix, from);
     const Row row = steps.data[index];
     return {{row.obs, row.action, row.next_obs, row.targets[0]}, steps.marks[index].ended};
   };
@@ -72,29 +98,34 @@ void Judges::learn(ImaginationBackend& backend, const Lesson& lesson, Objective&
   objective.reward_low = static_cast<float>(low);
   objective.reward_span = static_cast<float>(span);
   if (span > 0) {
-    train(backend, reward_, steps.size(), [&](float* row) {
-      const Transition step =
-          pick(lesson.imagined_rewards, {.recent = 0.2, .rare = 0.2, .needs = &StepMark::knows_reward}).first;
+    ReplayMix mix{.recent = 0.2, .rare = 0.2, .needs = &StepMark::knows_reward};
+    const auto fill = [&](float* row, Random& from) {
+      const Transition step = pick(lesson.imagined_rewards, mix, from).first;
       units.put_state(step.obs, row);
       units.put_action(step.action, row + states * kTile);
       units.put_state(step.next_obs, row + next * kTile);
       for (int j = 0; j < states; ++j) {
-        const auto blur = static_cast<float>(kRewardBlur * random.normal());
+        const auto blur = static_cast<float>(kRewardBlur * from.normal());
         row[j * kTile] += blur;
         row[(next + j) * kTile] += blur;
       }
       row[(next + states) * kTile] = static_cast<float>((step.reward - low) / span);
-    });
+    };
+    if (is_chance(reward_, replay.rare_events, random, fill)) mix.rare = 0;
+    train(backend, reward_, steps.size(), [&](float* row) { fill(row, random); });
   }
 
   objective.can_end = lesson.can_end;
   if (lesson.can_end) {
-    train(backend, ending_, steps.size(), [&](float* row) {
-      const auto [step, ended] =
-          pick(lesson.imagined_ends, {.recent = 0.2, .rare = 0.4, .lead = 1, .needs = &StepMark::knows_end});
+    ReplayMix mix{.recent = 0.2, .rare = 0.4, .needs = &StepMark::knows_end};
+    const auto fill = [&](float* row, Random& from) {
+      const auto [step, ended] = pick(lesson.imagined_ends, mix, from);
       units.put_state(step.next_obs, row);
       row[states * kTile] = ended ? 1 : 0;
-    });
+    };
+    if (is_chance(ending_, replay.ends, random, fill)) mix.rare = 0;
+    mix.lead = 1;  // the step before an end shows where the border lies
+    train(backend, ending_, steps.size(), [&](float* row) { fill(row, random); });
   }
 
   objective.hope_weight = static_cast<float>(lesson.hope.total());

@@ -35,7 +35,16 @@ AgentReplay::AgentReplay(const ModelSteps& all)
             : 0;
     kinds_[mark.ended ? kRewardBands : std::min(band, kRewardBands - 1)].push_back(index);
   }
-  can_end = !kinds_.back().empty();
+  ends = kinds_.back().size();
+  can_end = ends > 0;
+  const auto usual = std::ranges::max_element(kinds_, {}, [](const auto& kind) { return kind.size(); });
+  for (auto kind = kinds_.begin(); kind != kinds_.end(); ++kind) {
+    if (kind == usual) continue;
+    rare_events += std::ranges::count_if(*kind, [&](std::uint32_t row) {
+      const std::uint32_t before = steps.marks[row].before;
+      return before == row || !std::ranges::binary_search(*kind, before);
+    });
+  }
   std::erase_if(kinds_, [](const auto& kind) { return kind.empty(); });
 }
 

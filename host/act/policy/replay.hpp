@@ -38,6 +38,8 @@ class AgentReplay {
   std::vector<Extremes> obs;
   Extremes rewards;
   bool can_end = false;
+  /// How often the task has ended, and how often a run of steps of another kind than the usual one has begun.
+  std::size_t ends = 0, rare_events = 0;
 
  private:
   std::vector<std::vector<std::uint32_t>> kinds_;  // none is empty

@@ -34,7 +34,7 @@ void Course::open(OpenEpisode& episode, std::uint32_t copy, std::uint32_t varian
 
 std::vector<double> Course::act(OpenEpisode& episode, std::span<const double> obs, std::size_t count) {
   if (!episode.actor) episode.actor = method->actor(episode.role);
-  return episode.actor->act(obs, static_cast<std::uint32_t>(count));
+  return episode.actor->act(obs, {static_cast<std::uint32_t>(count), episode.steps});
 }
 
 void Course::take(OpenEpisode& episode, AgentStep step, bool truncated) {

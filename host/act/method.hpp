@@ -30,12 +30,16 @@ struct Role {
   std::uint32_t copy = 0;  ///< of the environment
 };
 
+struct Moment {
+  std::uint32_t count = 0;  ///< keys the noise, and rises by one from step to step
+  std::size_t step = 0;     ///< of the episode, from 0
+};
+
 /// Acts for one episode, and changes nothing in its method, which must outlive it.
 class Actor {
  public:
   virtual ~Actor() = default;
-  /// `count` keys the noise, and rises by one from step to step.
-  virtual std::vector<double> act(std::span<const double> obs, std::uint32_t count) = 0;
+  virtual std::vector<double> act(std::span<const double> obs, Moment now) = 0;
   /// Is told what was done.
   virtual void follow(std::span<const double> /*obs*/, std::span<const double> /*action*/) {}
 };

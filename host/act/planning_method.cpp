@@ -1,5 +1,6 @@
 // A ModelAgent that plans each action in draws from its posterior, and learns between episodes.
 #include "host/act/action_noise.hpp"
+#include "host/act/column_limit.hpp"
 #include "host/act/model_method.hpp"
 #include "host/act/recent_steps.hpp"
 #include "host/act/task_rules.hpp"
@@ -18,8 +19,8 @@ class RandomActor final : public Actor {
   RandomActor(ActionSpace actions, std::uint64_t seed, std::uint32_t copy)
       : actions_(std::move(actions)), seed_(seed), copy_(copy) {}
 
-  std::vector<double> act(std::span<const double> /*obs*/, std::uint32_t count) override {
-    std::vector<double> action = smooth_noise(seed_, copy_, count, actions_.low.size(), kPushCorrelation);
+  std::vector<double> act(std::span<const double> /*obs*/, Moment now) override {
+    std::vector<double> action = smooth_noise(seed_, copy_, now.count, actions_.low.size(), kPushCorrelation);
     for (std::size_t i = 0; i < action.size(); ++i)
       action[i] = std::lerp(actions_.low[i], actions_.high[i], std::clamp((1 + action[i]) / 2, 0.0, 1.0));
     return action;
@@ -35,7 +36,7 @@ class PlanningActor final : public Actor {
  public:
   PlanningActor(Planner planner, Draws draws) : planner_(std::move(planner)), draws_(std::move(draws)) {}
 
-  std::vector<double> act(std::span<const double> obs, std::uint32_t /*count*/) override {
+  std::vector<double> act(std::span<const double> obs, Moment /*now*/) override {
     const std::span<const double> action = planner_.plan(draws_, obs, history_);
     return {action.begin(), action.end()};
   }
@@ -53,7 +54,13 @@ class PlanningMethod final : public ModelMethod {
  public:
   PlanningMethod(const Spaces& spaces, const ModelAgentOptions& options)
       : ModelMethod(spaces, options, !has_reward(options.planner)) {
-    std::ignore = new_planner();  // refuses its settings now, and not after the first episode
+    // Its settings are refused now, and not after the first episode.
+    std::ignore = new_planner();
+    const PlannerOptions& planner = options.planner;
+    for (const Limit& limit : planner.limits) std::ignore = observation_of(limit, steps_.data.columns());
+    require(planner.limits.empty() || planner.probability == 0 || options.draws > 1,
+            "limits need several draws, since one shows nothing of the posterior's spread: give draws, such "
+            "as 16");
   }
 
   std::unique_ptr<Actor> actor(const Role& role) override {

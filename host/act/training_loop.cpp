@@ -232,7 +232,7 @@ std::vector<double> TrainableAgent::evaluate(Environment& environment, int episo
       detail::check_returned(self.columns, episode + 1, step, outcome.obs, outcome.reward);
       returns[episode] += outcome.reward;
       if (outcome.terminated || outcome.truncated) break;
-      const std::vector<double> action = actor->act(outcome.obs, step);
+      const std::vector<double> action = actor->act(outcome.obs, {step, step});
       actor->follow(outcome.obs, action);
       outcome = environment.step(action);
     }

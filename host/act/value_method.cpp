@@ -1,5 +1,7 @@
 #include "host/act/value_method.hpp"
 
+#include <bit>
+
 #include "host/base/options/table.hpp"
 #include "host/model/policy.hpp"
 #include "kernels/common/random.hpp"
@@ -19,21 +21,36 @@ ValueAgentOptions checked(const Spaces& spaces, const ValueAgentOptions& options
   return options;
 }
 
-/// Greedy in one draw, or in the mean of the components as they stand, but for a share of random actions.
+/// The step at which the draw for this one was made. A draw's values look no further than the discount's
+/// horizon, so none is kept for longer. One that holds a single action may leave the task at rest, and how
+/// soon to give up on it is not known. So from one horizon to the next, draws last half as long, down to one
+/// step and then round again: each length gets the same time (Luby, Sinclair and Zuckerman, 1993).
+std::size_t step_of_draw(std::size_t step, double discount) {
+  constexpr double kLongestHorizon = 1e9;
+  const auto horizon = static_cast<std::size_t>(std::lround(1 / std::max(1 - discount, 1 / kLongestHorizon)));
+  const std::size_t length = horizon >> (step / horizon % std::bit_width(horizon));
+  return step - step % horizon % length;
+}
+
+/// Greedy in a draw, or in the mean of the components as they stand, but for a share of random actions.
 class GreedyActor final : public Actor {
  public:
   GreedyActor(ValuePosterior& posterior, const ValueAgentOptions& options, const Role& role)
       : posterior_(posterior),
         seed_(options.seed),
-        copy_(role.copy),
-        epsilon_(role.explores ? options.epsilon.value_or(0) : 0) {
-    if (role.explores && !options.epsilon)
-      drawn_ = posterior.draw(Random({seed_, Purpose::agent, role.episode}, 0, copy_).bits());
-  }
+        role_(role),
+        discount_(options.discount),
+        epsilon_(role.explores ? options.epsilon.value_or(0) : 0),
+        samples_(role.explores && !options.epsilon) {}
 
-  std::vector<double> act(std::span<const double> obs, std::uint32_t count) override {
+  std::vector<double> act(std::span<const double> obs, Moment now) override {
+    if (const std::size_t due = step_of_draw(now.step, discount_); samples_ && drawn_at_ != due) {
+      const std::uint64_t first = Random({seed_, Purpose::agent, role_.episode}, 0, role_.copy).bits();
+      drawn_ = posterior_.draw(first + (std::uint64_t{due} << 32));
+      drawn_at_ = due;
+    }
     const std::size_t choices = posterior_.network().outputs;
-    Random random({seed_, Purpose::agent, count}, 1, copy_);
+    Random random({seed_, Purpose::agent, now.count}, 1, role_.copy);
     if (random.uniform() < epsilon_) return {static_cast<double>(random.below(choices))};
     std::vector<double> q = posterior_.values(drawn_.empty() ? posterior_.means() : drawn_, obs);
     for (std::size_t i = choices; i < q.size(); ++i) q[i % choices] += q[i];
@@ -44,9 +61,11 @@ class GreedyActor final : public Actor {
  private:
   ValuePosterior& posterior_;
   std::uint64_t seed_;
-  std::uint32_t copy_;
-  double epsilon_;
+  Role role_;
+  double discount_, epsilon_;
+  bool samples_;
   std::vector<float> drawn_;
+  std::optional<std::size_t> drawn_at_;
 };
 
 }  // namespace

@@ -196,8 +196,9 @@ struct ValueAgentOptions {
   Compute compute;
 };
 
-/// For a discrete action: learns a posterior over Q-functions from a TD likelihood, and is greedy for a whole
-/// episode in one draw from it (Thompson sampling). Observations are not standardised.
+/// For a discrete action: learns a posterior over Q-functions from a TD likelihood, and is greedy in one draw
+/// from it for an episode (Thompson sampling). After 1 / (1 − discount) steps, it takes further and shorter
+/// draws. Observations are not standardised.
 class ValueAgent final : public TrainableAgent {
  public:
   explicit ValueAgent(const Spaces& spaces, const ValueAgentOptions& options = {});

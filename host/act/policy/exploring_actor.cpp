@@ -17,17 +17,18 @@ class PolicyActor final : public Actor {
   PolicyActor(const std::shared_ptr<const PolicyNetwork>& network, std::uint64_t seed, const Role& role)
       : network_(network), seed_(seed), role_(role) {}
 
-  std::vector<double> act(std::span<const double> obs, std::uint32_t count) override {
+  std::vector<double> act(std::span<const double> obs, Moment now) override {
     std::vector<double> outputs = network_->outputs(obs);
     const auto& [low, high, choices] = network_->spaces.action;
     if (!role_.explores) return network_->action(outputs);
     if (choices > 0) {
       // The greatest of the logits with Gumbel noise is a draw from their softmax.
-      Random random({seed_, Purpose::agent, count}, 2, role_.copy);
+      Random random({seed_, Purpose::agent, now.count}, 2, role_.copy);
       for (double& logit : outputs) logit -= std::log(-std::log(random.uniform()));
       return network_->action(outputs);
     }
-    const std::vector<double> noise = smooth_noise(seed_, role_.copy, count, low.size(), kNoiseCorrelation);
+    const std::vector<double> noise =
+        smooth_noise(seed_, role_.copy, now.count, low.size(), kNoiseCorrelation);
     for (std::size_t j = 0; j < noise.size(); ++j)
       outputs[j] += noise[j] * std::exp(imagination::kMiddleLogSd +
                                         imagination::kLogSdReach * std::tanh(outputs[noise.size() + j]));

@@ -122,6 +122,8 @@ TEST(ModelAgent, RefusesBadOptionsAndStepsAtOnce) {
   EXPECT_REFUSED(ModelAgent(spaces, {.training = {.steps = 0}}), "steps");
   EXPECT_REFUSED(ModelAgent(spaces, {.draws = 0}), "draws is 0");
   EXPECT_REFUSED(ModelAgent(spaces, {.planner = {.disagreement_penalty = 1}}), "at least 2 draws");
+  EXPECT_REFUSED(ModelAgent(spaces, {.planner = {.limits = {{"obs0", 0, 1}}}}), "limits need several draws");
+  EXPECT_REFUSED(ModelAgent(spaces, {.planner = {.limits = {{"level", 0, 1}}}, .draws = 4}), "level");
 
   EXPECT_REFUSED(ModelAgent(spaces, {.planner = {.horizon = 5}, .plan = false}), "a policy cannot obey");
   EXPECT_REFUSED(ModelAgent(spaces, {.plan = true, .policy = {.discount = 0.9}}), "has no policy");

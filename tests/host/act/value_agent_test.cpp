@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "host/act/tasks.hpp"
 #include "host/base/statistics.hpp"
@@ -168,6 +169,23 @@ TEST(ValueAgent, OneDrawLastsAnEpisodeButEpsilonDithersWithinIt) {
   const std::vector<double> lean = {spread_of(dithering, std::array{1.0}, 0).mean,
                                     spread_of(dithering, std::array{1.0}, 1).mean};
   EXPECT_NEAR(share_of_first_choice(dithering), lean[0] > lean[1] ? 0.8 : 0.2, 4 * std::sqrt(0.16 / 400));
+}
+
+// The horizon is 8 steps. So draws last 8, 4, 2 and 1 steps for a horizon each, and then 8 again.
+TEST(ValueAgent, ALongEpisodeHasDrawsOfEveryLength) {
+  ValueAgent agent({1, {.choices = 2}}, {.hidden = {}, .discount = 0.875});
+  const std::array obs{1.0};
+  std::set<int> changes;
+  for (int episode = 0; episode < 40; ++episode) {
+    agent.begin_episode();
+    double last = 0;
+    for (int step = 0; step < 40; ++step) {
+      const std::span<const double> action = agent.act(obs);
+      if (std::exchange(last, action[0]) != action[0] && step > 0) changes.insert(step);
+      agent.observe({obs, action, obs}, false);
+    }
+  }
+  EXPECT_EQ(changes, (std::set{8, 12, 16, 18, 20, 22, 24, 25, 26, 27, 28, 29, 30, 31, 32}));
 }
 
 TEST(ValueAgent, RefusesBadOptionsAndSteps) {

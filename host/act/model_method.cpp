@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "host/act/spaces.hpp"
+#include "host/act/sparse_network.hpp"
 #include "host/act/task_rules.hpp"
 #include "host/base/options/table.hpp"
 #include "host/compute/select.hpp"
@@ -25,6 +26,16 @@ constexpr double kGrowthBetweenWalls = 1.2;
 constexpr std::size_t kMostScoredRows = 200;
 constexpr int kScoringDraws = 8;
 constexpr int kPolicyModelWidth = 128;
+
+/// A stored step stays for good, so one from a simulator that has blown up would stop all learning after it.
+void check_magnitudes(const StepTable& table) {
+  constexpr double kMostReward = 1e15;  // a float must hold the square of a return
+  for (const auto* values : {&table.obs, &table.actions, &table.next_obs}) {
+    for (const double value : *values) to_float("an observation or action", value);
+  }
+  require(std::abs(table.rewards[0]) <= kMostReward, "the reward is {}; a ModelAgent needs it within ±{:g}",
+          table.rewards[0], kMostReward);
+}
 
 bool needs_planner(const ModelAgentOptions& options) {
   const PlannerOptions &planner = options.planner, usual;
@@ -87,6 +98,7 @@ void ModelMethod::observe(const AgentStep& step) {
   table.add(step.transition);
   if (has_reward(rules)) table.rewards[0] = 0;  // as it is in an imagined step
   if (!steps_.data.columns().reward.empty()) table.apply_strictly(rules);
+  check_magnitudes(table);
   steps_.add({table[0], step.terminated || table.ended[0] != 0, step.before,
               step.knows_reward || has_reward(rules), step.knows_end || has_end(rules), step.source});
 }

@@ -24,13 +24,22 @@ std::vector<UnitChange> unit_changes(std::span<const double> old_shift, std::spa
 
 /// A change that is the same in every row, as a goal's is, has no scale of its own. One raw unit would let
 /// the noise carry that observation off.
-void scale_steady_changes(Transform& transform) {
+void scale_steady_changes(Transform& transform, const ReplayBuffer& data) {
   constexpr double kSteadyShare = 1e-3;
   Standardiser& standardiser = transform.standardiser;
+  std::vector<double> targets(transform.outputs());
+  // Steps of ±1 have a scale of 1 too, which is their own. Some row then lies about that far from the mean.
+  const auto is_steady = [&](int j) {
+    if (standardiser.target_scale[j] != 1) return false;
+    for (std::size_t row = 0; row < data.size(); ++row) {
+      transform.targets(data[row], targets);
+      if (std::abs(targets[j]) > 0.5) return false;
+    }
+    return true;
+  };
   for (int k = 0; k < transform.state_features(); ++k) {
     const Feature& source = transform.sources()[k];
-    if (source.slot < transform.obs() && source.kind == Feature::value &&
-        standardiser.target_scale[source.slot] == 1)
+    if (source.slot < transform.obs() && source.kind == Feature::value && is_steady(source.slot))
       standardiser.target_scale[source.slot] = kSteadyShare * standardiser.input_scale[k];
   }
 }
@@ -52,7 +61,7 @@ void standardise_again(PosteriorState& posterior, const ReplayBuffer& data) {
   NetworkModel& model = posterior.model;
   Transform renewed(model.columns, model.options);
   standardise(renewed, data, Scaling::columns);
-  scale_steady_changes(renewed);
+  scale_steady_changes(renewed, data);
   const Standardiser &from = model.transform.standardiser, &to = renewed.standardiser;
   const auto inputs = unit_changes(from.input_shift, from.input_scale, to.input_shift, to.input_scale);
   const auto outputs = unit_changes(from.target_shift, from.target_scale, to.target_shift, to.target_scale);
@@ -72,7 +81,7 @@ void standardise_again(PosteriorState& posterior, const ReplayBuffer& data) {
 /// takes thousands of steps to undo. So it begins as a unit prior and unit noise would have it.
 void begin_world(Checkpoint& checkpoint, const ReplayBuffer& data) {
   NetworkModel& model = checkpoint.posterior.model;
-  if (model.options.standardize) scale_steady_changes(model.transform);
+  if (model.options.standardize) scale_steady_changes(model.transform, data);
   begin_training(checkpoint, data, Extent::first_rows);
   const Network& network = model.network;
   if (network.depth == 0 || !model.options.standardize) return;

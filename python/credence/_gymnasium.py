@@ -47,7 +47,8 @@ class Codec:
 
     def to_action(self, flat: Flat) -> Any:
         if isinstance(self.actions, spaces.Box):
-            return flat.astype(self.actions.dtype).reshape(self.actions.shape)
+            whole = not np.issubdtype(self.actions.dtype, np.floating)
+            return (np.rint(flat) if whole else flat).astype(self.actions.dtype).reshape(self.actions.shape)
         return int(self.actions.start) + int(flat[0])
 
 

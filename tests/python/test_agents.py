@@ -39,6 +39,12 @@ def test_a_value_agent_finds_the_best_discrete_action():
     assert agent.values(env.reset()[0]).mean(axis=0).argmax() == 2
 
 
+def test_whole_actions_are_rounded_so_that_both_bounds_are_reached():
+    env = Target(spaces.Box(0, 1, (1,), np.int64), 1)
+    agent, (obs, _) = credence.ModelAgent(env), env.reset()
+    assert {agent.act(obs).item() for _ in range(50)} == {0, 1}
+
+
 def test_an_unfit_environment_is_named():
     with pytest.raises(TypeError, match="Box or Discrete actions"):
         credence.ValueAgent(Target(spaces.MultiBinary(2), 0))

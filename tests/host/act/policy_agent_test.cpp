@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "host/model/network/state.hpp"
 #include "tests/host/act/ledge.hpp"
 #include "tests/support/errors.hpp"
 
@@ -90,6 +91,43 @@ TEST(PolicyAgent, LearnsColumnsThatDoNotMoveAtFirst_Long) {
   EXPECT_LT(prediction.noise_sd[0], 1e-5);
   EXPECT_NEAR(prediction.mean[2], 0.5, 0.1);
   EXPECT_GT(agent.policy().act(std::array{0.001, 0.7, 0.0})[0], 0.5);
+}
+
+// The first choice pays 0.1 for sure. The second pays 1 in every 40 steps, which no observation foretells.
+TEST(PolicyAgent, DoesNotOverrateARarePrize_Long) {
+  ModelAgentOptions options = small_policy_agent(2);
+  options.policy.pessimism = 0;
+  ModelAgent agent({1, {.choices = 2}}, options);
+  ReplayBuffer data(Columns::transitions(1, 1, true));
+  detail::Random random({1});
+  for (int row = 0; row < 4000; ++row) {
+    const double prize = row % 80 == 1 ? 1 : 0;
+    data.append({std::array{random.normal()}, std::array{row % 2 * 1.0}, std::array{random.normal()},
+                 row % 2 == 0 ? 0.1 : prize});
+    data.end_episode();
+  }
+  agent.remember(data);
+  agent.train_offline(800);
+  for (const double obs : {-1.0, -0.5, 0.0, 0.5, 1.0}) EXPECT_EQ(agent.policy().act({&obs, 1})[0], 0) << obs;
+}
+
+TEST(PolicyAgent, DoesNotTakeStepsOfOneUpAndDownForASteadyChange) {
+  ModelAgent agent({1, {.choices = 2}}, small_policy_agent(2));
+  for (int step = 0; step < 64; ++step) {
+    const std::array obs{step % 2 * 1.0};
+    agent.observe({obs, obs, std::array{1 - obs[0]}}, false);
+  }
+  agent.learn();
+  const Posterior model = agent.posterior().value();
+  EXPECT_NEAR(detail::state_of(model).model.transform.standardiser.target_scale[0], 1, 1e-9);
+}
+
+TEST(PolicyAgent, RefusesAStepThatWouldStopAllLaterLearning) {
+  ModelAgent agent(Ledge().spaces());
+  const std::array zero{0.0};
+  EXPECT_REFUSED(agent.observe({zero, zero, std::array{1e200}}, false), "past the range of a float");
+  EXPECT_REFUSED(agent.observe({zero, zero, zero, -1e25}, false), "the reward is -1e+25");
+  EXPECT_TRUE(agent.data().empty());
 }
 
 TEST(PolicyAgent, WarnsOfLoggedEpisodesThatEndForNoKnownReason) {

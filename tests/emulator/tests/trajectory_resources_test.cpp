@@ -1,4 +1,5 @@
 // What the CUDA trajectory back end asks of the card, and `identify` from end to end on it.
+#include <credence/error.hpp>
 #include <credence/evaluate.hpp>
 
 #include <gtest/gtest.h>

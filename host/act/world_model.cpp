@@ -6,6 +6,7 @@
 #include "host/learn/fit/start.hpp"
 #include "host/learn/fit/training.hpp"
 #include "host/model/network/change_units.hpp"
+#include "host/model/network/hidden_size.hpp"
 
 namespace credence::detail {
 
@@ -56,6 +57,20 @@ void forget_outgrown_noise(const Network& network, const Standardiser& from, con
   }
 }
 
+/// A network that began on a narrow range of states, as a hanging pendulum's does, needs ever larger hidden
+/// values to keep its function. The optimiser's steps are made for values near 1 and would throw it, so it
+/// then keeps its weights instead, and learns the difference. `rows` are inputs in the new units.
+void change_inputs_within_reason(const Network& network, std::span<const UnitChange> changes,
+                                 std::span<const float> rows, std::span<float> mean,
+                                 std::span<float> log_sd) {
+  constexpr double kMostHiddenSize = 3;
+  std::vector<float> new_mean(mean.begin(), mean.end()), new_log_sd(log_sd.begin(), log_sd.end());
+  change_inputs(network, 0, changes, new_mean, new_log_sd);
+  if (hidden_size(network, new_mean, rows) > kMostHiddenSize) return;
+  std::ranges::copy(new_mean, mean.begin());
+  std::ranges::copy(new_log_sd, log_sd.begin());
+}
+
 /// The prior and the optimiser's steps are stated in standard units, and stay as they are.
 void standardise_again(PosteriorState& posterior, const ReplayBuffer& data) {
   NetworkModel& model = posterior.model;
@@ -65,11 +80,16 @@ void standardise_again(PosteriorState& posterior, const ReplayBuffer& data) {
   const Standardiser &from = model.transform.standardiser, &to = renewed.standardiser;
   const auto inputs = unit_changes(from.input_shift, from.input_scale, to.input_shift, to.input_scale);
   const auto outputs = unit_changes(from.target_shift, from.target_scale, to.target_shift, to.target_scale);
+  constexpr std::size_t kSampledRows = 64;
+  EncodedRows rows;
+  std::vector<double> work;
+  for (std::size_t k = 0; k < kSampledRows; ++k)
+    renewed.encode(data, k * data.size() / kSampledRows, rows, work);
   for (Group& group : posterior.groups) {
     for (int c = 0; c < group.size(); ++c) {
       const auto mean = part_of(group.q.mean, c, group.size()),
                  log_sd = part_of(group.q.log_sd, c, group.size());
-      change_inputs(group.network, 0, inputs, mean, log_sd);
+      change_inputs_within_reason(group.network, inputs, rows.inputs, mean, log_sd);
       change_outputs(group.network, outputs, mean, log_sd);
       forget_outgrown_noise(group.network, from, to, mean);
     }

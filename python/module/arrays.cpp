@@ -20,7 +20,8 @@ nb::object as_doubles(const char* name, nb::handle given) {
     // "same_kind" refuses text and complex numbers, which a plain conversion would parse or cut.
     nb::object doubles =
         numpy.attr("asarray")(given).attr("astype")("float64", "casting"_a = "same_kind", "copy"_a = false);
-    if (nb::isinstance(given, numpy.attr("ma").attr("MaskedArray")))  // what is under a mask is missing
+    // What is under a mask is missing. NumPy imports `ma` on its first use, which plain arrays are spared.
+    if (nb::hasattr(given, "mask") && nb::isinstance(given, numpy.attr("ma").attr("MaskedArray")))
       doubles = numpy.attr("where")(given.attr("mask"), NAN, doubles);
     return numpy.attr("require")(doubles, "requirements"_a = "CA");
   } catch (nb::python_error& error) {

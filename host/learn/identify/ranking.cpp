@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace credence::detail {
 
@@ -59,6 +60,21 @@ double mean_over_folds(const StructureFits& fits, double Candidate::*figure) {
   return std::exp(sum / folds);
 }
 
+/// A linear model is affine and odd too, so against one a form earns no discount.
+bool beats(const StructureFits& with_units, const StructureFits* linear) {
+  return linear == nullptr ||
+         with_units.penalised_criterion() / form_discount(with_units) < linear->penalised_criterion();
+}
+
+const StructureFits* least_of(const std::deque<StructureFits>& tried, bool linear, const auto& key) {
+  const StructureFits* best = nullptr;
+  for (const StructureFits& fits : tried) {
+    if ((fits.shape().hidden == 0) != linear) continue;
+    if (best == nullptr || std::invoke(key, fits) < std::invoke(key, *best)) best = &fits;
+  }
+  return best;
+}
+
 }  // namespace
 
 Structure StructureFits::structure() const { return structure_of(starts.front()); }
@@ -95,13 +111,14 @@ const StructureFits* Ranking::find(const Structure& structure) const {
   return found == tried_.end() ? nullptr : &*found;
 }
 
-const StructureFits* Ranking::best_where(bool linear) const {
-  const StructureFits* best = nullptr;
-  for (const StructureFits& fits : tried_) {
-    if ((fits.shape().hidden == 0) != linear) continue;
-    if (best == nullptr || fits.penalised_criterion() < best->penalised_criterion()) best = &fits;
-  }
-  return best;
+const StructureFits* Ranking::best_linear() const {
+  return least_of(tried_, /*linear=*/true, &StructureFits::penalised_criterion);
+}
+
+const StructureFits* Ranking::best_with_units() const {
+  return least_of(tried_, /*linear=*/false, [linear = best_linear()](const StructureFits& fits) {
+    return std::pair(!beats(fits, linear), fits.penalised_criterion());
+  });
 }
 
 std::vector<const StructureFits*> Ranking::with_near_ties(const StructureFits& fits) const {
@@ -140,10 +157,7 @@ std::vector<Candidate> Ranking::best_starts(const StructureFits& fits, std::size
 
 const StructureFits* Ranking::best() const {
   const StructureFits *linear = best_linear(), *with_units = best_with_units();
-  if (with_units == nullptr) return linear;
-  // A linear model is affine and odd too.
-  const double criterion = with_units->penalised_criterion() / form_discount(*with_units);
-  return must_have_units_ || criterion < linear->penalised_criterion() ? with_units : linear;
+  return with_units != nullptr && (must_have_units_ || beats(*with_units, linear)) ? with_units : linear;
 }
 
 }  // namespace credence::detail

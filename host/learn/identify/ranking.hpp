@@ -52,8 +52,9 @@ class Ranking {
 
   /// Each of these four is null if there is none.
   [[nodiscard]] const StructureFits* find(const Structure& structure) const;
-  [[nodiscard]] const StructureFits* best_linear() const { return best_where(/*linear=*/true); }
-  [[nodiscard]] const StructureFits* best_with_units() const { return best_where(/*linear=*/false); }
+  [[nodiscard]] const StructureFits* best_linear() const;
+  /// Of those that beat the best linear model, if any does.
+  [[nodiscard]] const StructureFits* best_with_units() const;
   [[nodiscard]] const StructureFits* best() const;
 
   /// The structure and those that nearly tie with it, best first: those of its kind, linear or not, with its
@@ -66,8 +67,6 @@ class Ranking {
   [[nodiscard]] const std::deque<StructureFits>& all() const { return tried_; }
 
  private:
-  [[nodiscard]] const StructureFits* best_where(bool linear) const;
-
   bool must_have_units_;
   StructureFits blank_;
   std::deque<StructureFits> tried_;

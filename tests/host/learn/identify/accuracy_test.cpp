@@ -151,6 +151,15 @@ TEST(Ranking, PrefersAnAffineModelToOtherNetworksButNotToALinearOne) {
   EXPECT_TRUE(leads(16, detail::Form::general, 0, 0.3));
 }
 
+TEST(Ranking, LetsNoNetworkThatLosesHideOneThatWins) {
+  detail::Ranking ranking(/*must_have_units=*/false, /*held_out_cells=*/1000);
+  ranking.add({.shape = {2, 1, 1, 0}, .criterion = 1});
+  ranking.add({.shape = {2, 1, 1, 8}, .criterion = 0.92});
+  ranking.add({.shape = {2, 1, 1, 8}, .form = detail::Form::affine, .criterion = 1});
+  ASSERT_LT(ranking.all()[2].penalised_criterion(), ranking.all()[1].penalised_criterion());
+  EXPECT_EQ(ranking.best(), &ranking.all()[1]);
+}
+
 TEST(Ranking, FavoursNoFormOnNewMotions) {
   detail::Ranking ranking(/*must_have_units=*/false, /*held_out_cells=*/1000, /*on_new_motions=*/true);
   ranking.add({.shape = {2, 1, 1, 0}, .criterion = 1});

@@ -13,13 +13,16 @@ namespace {
 /// Changes are taken over so many rows, since over one the sensors' noise may be all.
 constexpr int kSpan = 8;
 
-/// Of the values that are there, and 0 if there is none.
-double mean_over_span(std::size_t first, const auto& value) {
-  double sum = 0, count = 0;
-  for (std::size_t row = first; row < first + kSpan; ++row) {
-    if (!std::isnan(value(row))) sum += value(row), ++count;
+/// The inputs, and then the outputs.
+Matrix signals_of(const Record& record) {
+  const int inputs = record.ports.inputs;
+  Matrix signals(record.rows(), inputs + record.ports.outputs);
+  for (int i = 0; i < inputs; ++i) {
+    for (std::size_t row = 0; row < record.rows(); ++row) signals(row, i) = record.input(row, i);
   }
-  return sum / std::max(count, 1.0);
+  for (int j = 0; j < record.ports.outputs; ++j)
+    std::ranges::copy(interpolated_output(record, j), signals.col(inputs + j).data());
+  return signals;
 }
 
 /// The share of each target's variance that the regressors with these numbers leave.
@@ -37,24 +40,21 @@ std::vector<int> find_positions(const Record& record) {
   // A group for 1 and for each plain output, alone and times each sine and cosine; and then the inputs.
   const int first_input = (1 + plain) * turns;
   if (std::ssize(rows) < kRowsPerRegressor * kSpan * (first_input + ports.inputs)) return {};
-  Matrix features(rows.size(), first_input + ports.inputs), changes(rows.size(), ports.outputs);
-  for (std::size_t k = 0; k < rows.size(); ++k) {
-    const auto mean = [&](int column, std::size_t offset) {
-      return mean_over_span(rows[k] + offset, [&](std::size_t row) { return record.input(row, column); });
-    };
-    for (int j = 0; j < ports.outputs; ++j)
-      changes(k, j) = mean(ports.inputs + j, kSpan) - mean(ports.inputs + j, 0);
-    features(k, 0) = 1;
-    for (int a = 0; a < angles; ++a) {
-      const double angle = mean(ports.inputs + a, kSpan / 2);
-      features(k, 1 + 2 * a) = std::sin(angle), features(k, 2 + 2 * a) = std::cos(angle);
-    }
-    for (int j = 0; j < plain; ++j) {
-      features.row(k).segment((1 + j) * turns, turns) =
-          mean(ports.inputs + angles + j, kSpan / 2) * features.row(k).head(turns);
-    }
-    for (int i = 0; i < ports.inputs; ++i) features(k, first_input + i) = mean(i, kSpan / 2);
+  const Matrix signals = signals_of(record), middle = block_means(signals, rows, kSpan / 2, 1, kSpan);
+  const Matrix changes =
+      (block_means(signals, rows, kSpan, 1, kSpan) - block_means(signals, rows, 0, 1, kSpan))
+          .rightCols(ports.outputs);
+  Matrix features(rows.size(), first_input + ports.inputs);
+  features.col(0).setOnes();
+  for (int a = 0; a < angles; ++a) {
+    features.col(1 + 2 * a) = middle.col(ports.inputs + a).array().sin();
+    features.col(2 + 2 * a) = middle.col(ports.inputs + a).array().cos();
   }
+  for (int j = 0; j < plain; ++j) {
+    features.middleCols((1 + j) * turns, turns) =
+        middle.col(ports.inputs + angles + j).asDiagonal() * features.leftCols(turns);
+  }
+  features.rightCols(ports.inputs) = middle.leftCols(ports.inputs);
   const Matrix normal = moments(features, features), cross = moments(features, standardised(changes));
   const auto left_without = [&](int output, Eigen::Index count) {
     std::vector<Eigen::Index> used(count);

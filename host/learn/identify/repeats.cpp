@@ -54,9 +54,8 @@ std::vector<int> repeated_motions(const Record& record, int warm_up) {
   std::vector<int> motions;
   std::size_t repeated_rows = 0;
   for (const Stretch& episode : record.episodes) {
-    // One that is too short to be scored must not become a motion of its own.
     if (episode.rows() <= 2 * static_cast<std::size_t>(warm_up)) {
-      motions.push_back(0);
+      motions.push_back(kNoMotion);
       continue;
     }
     Matrix outline = outline_of(record, episode, block_rows);

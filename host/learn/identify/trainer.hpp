@@ -10,6 +10,7 @@
 
 #include "host/learn/identify/candidate.hpp"
 #include "host/learn/identify/gauss_newton.hpp"
+#include "host/learn/identify/repeats.hpp"
 #include "host/learn/identify/segment_residuals.hpp"
 #include "host/learn/identify/subspace.hpp"
 #include "host/log/feedback.hpp"
@@ -27,9 +28,9 @@ struct Problem {
 
   /// How often the log makes each of its motions. Their innovations do not repeat.
   [[nodiscard]] double repeats(bool predicts) const {
-    return predicts || motions.empty()
-               ? 1
-               : static_cast<double>(motions.size()) / (std::ranges::max(motions) + 1);
+    if (predicts || motions.empty()) return 1;
+    return static_cast<double>(std::ssize(motions) - std::ranges::count(motions, kNoMotion)) /
+           (std::ranges::max(motions) + 1);
   }
 };
 

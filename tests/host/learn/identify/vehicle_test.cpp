@@ -52,6 +52,14 @@ TEST(Positions, AreTheOutputsThatAddUpOthersAndMoveNothing) {
   EXPECT_THAT(positions_in(lag_log(3000)), IsEmpty());
 }
 
+TEST(Positions, MayComeFromASlowSensor) {
+  Log log = puck_log(1, 3000);
+  for (std::size_t row = 0; row < log.rows(); ++row) {
+    if (row % 10 != 0) log.obs[1][row] = log.obs[3][row] = NAN;
+  }
+  EXPECT_THAT(positions_in(log), ElementsAre(1, 3));
+}
+
 TEST(Positions, MayAddUpASpeedAlongAHeading) {
   constexpr std::size_t kRows = 4000;
   Log log{{.obs = {"heading", "speed", "x", "y"}, .action = {"throttle", "steering"}},
@@ -86,16 +94,17 @@ TEST(Positions, AVehicleIsSimulatedAsWellFarFromWhereItWasLogged_Long) {
 }
 
 /// A lag under a controller, which follows one reference in each episode, and begins it a little late.
+/// Reference 0 is given up after a few rows.
 detail::Problem followed_references(const std::vector<std::uint64_t>& references) {
-  constexpr std::size_t kRows = 1500;
   Log log{{.obs = {"y"}, .action = {"u"}}, {{}}, {{}}};
   detail::Random random({0});
   for (const std::uint64_t reference : references) {
     detail::Random path({reference});
-    log.episodes.push_back({log.obs[0].size(), log.obs[0].size() + kRows});
+    const std::size_t rows = reference == 0 ? 60 : 1500;
+    log.episodes.push_back({log.obs[0].size(), log.obs[0].size() + rows});
     const std::size_t late = random.below(50);
     double x = 0, target = 0;
-    for (std::size_t row = 0; row < kRows; ++row) {
+    for (std::size_t row = 0; row < rows; ++row) {
       if (row >= late) target = 0.9 * target + 0.3 * path.normal();
       const double y = log.obs[0].emplace_back(x + 0.1 * random.normal());
       x = 0.8 * x + 0.2 * log.action[0].emplace_back(3 * (target - y));
@@ -116,6 +125,13 @@ TEST(RepeatedMotions, AreHeldOutTogether) {
                                              Field(&detail::Stretch::end, episodes[4].end)));
   EXPECT_EQ(folds[1].training.size(), 4U);
   EXPECT_EQ(problem.repeats(/*predicts=*/true), 1);
+}
+
+TEST(RepeatedMotions, DoNotCountEpisodesThatWereCutShort) {
+  const detail::Problem problem = followed_references({0, 1, 2, 0, 0, 1, 3, 2, 3});
+  EXPECT_EQ(problem.repeats(/*predicts=*/false), 2);
+  for (const detail::Split& fold : detail::folds_of(problem, /*predicts=*/false))
+    EXPECT_EQ(fold.held_out.size(), 2U);
 }
 
 TEST(RepeatedMotions, NeedRepeatsAndVariety) {

@@ -22,8 +22,7 @@ constexpr double kExactShare = 1e-5;
 /// A least-squares fit of the actions.
 struct ActionFit {
   ActionFit(Matrix given, const Matrix& actions) : regressors(std::move(given)) {
-    const Matrix weights =
-        factor_with_ridge(moments(regressors, regressors)).solve(moments(regressors, actions));
+    const Matrix weights = regress(regressors, actions);
     left = (actions - multiply(regressors, weights)).cwiseAbs2().colwise().mean().array() + kLeastVariance;
   }
 

@@ -52,7 +52,8 @@ bool StructureSearch::run(const std::function<bool(const Noise&)>& is_wanted) {
   is_refuted_ = predicts() && falls_behind_autoregression() && is_wanted(measure_noise());
   // Feedback biases a fit of runs by about the square of its error.
   constexpr double kMostErrorOfShortRuns = 0.5;
-  if (is_refuted_ || (aim_ == Aim::short_runs && fitted_error() > kMostErrorOfShortRuns)) return false;
+  if (is_refuted_ || (aim_ == Aim::short_runs && free_run_error(&Split::training) > kMostErrorOfShortRuns))
+    return false;
   return go_on(is_wanted);
 }
 
@@ -74,22 +75,16 @@ bool StructureSearch::go_on(const std::function<bool(const Noise&)>& is_wanted) 
 }
 
 StructureSearch::Noise StructureSearch::measure_noise() {
-  const std::vector<Candidate> free = round(folds_.size(), [&](std::size_t fold, TrajectoryTrainer& trainer) {
-    return trainer.scored_on_free_runs(ranking_.best()->best_start(static_cast<int>(fold)),
-                                       folds_[fold].held_out);
-  });
-  return {StructureFits{free}.error(), ranking_.best()->error()};
+  return {free_run_error(&Split::held_out), ranking_.best()->error()};
 }
 
-/// Of the best structure, on the rows that it was trained on.
-double StructureSearch::fitted_error() {
-  return StructureFits{round(folds_.size(),
-                             [&](std::size_t fold, TrajectoryTrainer& trainer) {
-                               return trainer.scored_on_free_runs(
-                                   ranking_.best()->best_start(static_cast<int>(fold)),
-                                   folds_[fold].training);
-                             })}
-      .error();
+/// Of the best structure, on that part of each fold.
+double StructureSearch::free_run_error(std::vector<Stretch> Split::*part) {
+  const auto score = [&](std::size_t fold, TrajectoryTrainer& trainer) {
+    return trainer.scored_on_free_runs(ranking_.best()->best_start(static_cast<int>(fold)),
+                                       folds_[fold].*part);
+  };
+  return StructureFits{round(folds_.size(), score)}.error();
 }
 
 void StructureSearch::begin_stage(std::string_view name, double until) {

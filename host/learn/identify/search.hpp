@@ -95,7 +95,7 @@ class StructureSearch {
   void try_disturbances();
   [[nodiscard]] bool falls_behind_autoregression() const;
   [[nodiscard]] Noise measure_noise();
-  [[nodiscard]] double fitted_error();
+  [[nodiscard]] double free_run_error(std::vector<Stretch> Split::*part);
   bool gains_with(auto Structure::*part, const auto& value);
   void choose_predicting_states();
   void choose_states();

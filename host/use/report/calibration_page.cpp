@@ -9,7 +9,7 @@
 #include "host/model/dynamics.hpp"
 #include "host/use/report/figures.hpp"
 #include "host/use/report/markup.hpp"
-#include "host/use/report/run_charts.hpp"
+#include "host/use/score/correlation.hpp"
 
 namespace credence::report {
 
@@ -66,7 +66,7 @@ class CalibrationPage {
     std::vector<Pair> all;
     for (const CalibratedParameter& y : calibration_.parameters) {
       for (const CalibratedParameter* x = calibration_.parameters.data(); x != &y; ++x)
-        all.push_back({x, &y, lagged_correlation(x->draws, y.draws, 0)[0]});
+        all.push_back({x, &y, detail::lagged_correlation(x->draws, y.draws, 0)[0]});
     }
     if (all.empty()) return "";
     std::stable_sort(all.begin(), all.end(), [](const Pair& a, const Pair& b) {
@@ -103,11 +103,11 @@ class CalibrationPage {
                         "row",
                         rows_drawn(),
                         {{"", Series::Mark::dots, kInk, thinned(misses)}}})) +
-             card(draw(
-                 {"Autocorrelation of the residuals of " + log_.columns.obs[j],
-                  "lag in rows",
-                  lags,
-                  {{"", Series::Mark::line, kBlue, lagged_correlation(misses, misses, lags.size() - 1)}}}));
+             card(draw({"Autocorrelation of the residuals of " + log_.columns.obs[j],
+                        "lag in rows",
+                        lags,
+                        {{"", Series::Mark::line, kBlue,
+                          detail::lagged_correlation(misses, misses, lags.size() - 1)}}}));
     };
     return section("Residuals",
                    "The intervals allow for their correlation. A pattern that follows the motion is an "

@@ -3,12 +3,13 @@
 #include <credence/draws.hpp>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "host/log/episodes.hpp"
 #include "host/log/feedback.hpp"
 #include "host/model/draws/network_dynamics.hpp"
-#include "host/use/report/poles.hpp"
 #include "host/use/score/band_scores.hpp"
 
 namespace credence::report {
@@ -56,6 +57,15 @@ RowAhead examine_rows(const Model& model, const Model& linear, const Log& log, c
 }
 
 }  // namespace
+
+int steps_worth_drawing(const Model& model) {
+  constexpr double kGrowth = 100, kLeast = 10;
+  double steps = std::numeric_limits<int>::max();
+  for (const Pole& pole : detail::dynamics_of(model).describe().poles) {
+    if (pole.magnitude.value > 1) steps = std::min(steps, std::log(kGrowth) / std::log(pole.magnitude.value));
+  }
+  return static_cast<int>(std::max(steps, kLeast));
+}
 
 Findings examine(const Model& model, const Log& log, const ReplayBuffer* transitions,
                  std::optional<int> horizon, const RunOptions& options) {

@@ -40,6 +40,9 @@ struct Findings {
   std::vector<Warning> warnings;       ///< about these scores and runs
 };
 
+/// The steps in which its fastest mode grows a hundredfold; for a stable model, more than any log has.
+int steps_worth_drawing(const Model& model);
+
 /// `transitions` are those of the log, if a reader has paired them. The drawn run takes `horizon` steps at
 /// most: by default 50 from mid-episode beside one-step scores, and otherwise all, or those that an
 /// unstable model's errors allow.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "host/model/dynamics.hpp"
 #include "host/use/report/chart.hpp"
@@ -53,15 +52,6 @@ std::string pole_section(std::span<const Pole> poles) {
       "Of one usual step, at the training log's mean. One outside the circle is unstable. Each bar is "
       "the 90% interval of a magnitude.",
       card(draw_poles(poles)) + table_card(table));
-}
-
-int steps_worth_drawing(const Model& model) {
-  constexpr double kGrowth = 100, kLeast = 10;
-  double steps = std::numeric_limits<int>::max();
-  for (const Pole& pole : detail::dynamics_of(model).describe().poles) {
-    if (pole.magnitude.value > 1) steps = std::min(steps, std::log(kGrowth) / std::log(pole.magnitude.value));
-  }
-  return static_cast<int>(std::max(steps, kLeast));
 }
 
 }  // namespace credence::report

@@ -7,8 +7,8 @@
 #include <numbers>
 
 #include "host/use/report/figures.hpp"
+#include "host/use/report/findings.hpp"
 #include "host/use/report/layout.hpp"
-#include "host/use/report/poles.hpp"
 #include "host/use/score/responses.hpp"
 
 namespace credence::report {

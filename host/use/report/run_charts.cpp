@@ -8,6 +8,7 @@
 
 #include "host/use/report/figures.hpp"
 #include "host/use/report/layout.hpp"
+#include "host/use/score/correlation.hpp"
 
 namespace credence::report {
 
@@ -15,19 +16,6 @@ namespace {
 
 constexpr std::size_t kPointsDrawn = 400;
 constexpr std::size_t kLagsDrawn = 50;
-
-/// With a mean of 0 and a sum of squares of 1, and 0 for NaN.
-std::vector<double> normalised(std::span<const double> values) {
-  double sum = 0, count = 0, squares = 0;
-  for (const double value : values) {
-    if (!std::isnan(value)) sum += value, ++count;
-  }
-  std::vector<double> centred;
-  for (const double value : values)
-    squares += std::pow(centred.emplace_back(std::isnan(value) ? 0 : value - sum / count), 2);
-  for (double& value : centred) value /= std::sqrt(squares);
-  return centred;
-}
 
 std::size_t outputs_of(const Fan& fan) { return fan.q50.size() / std::max(fan.horizon, 1); }
 std::size_t whole_stride(const Fan& fan) {
@@ -93,8 +81,8 @@ Chart correlation_chart(const Columns& columns, const Log& log, const Fan& fan, 
   double variance = 1;
   if (partner > 0) {
     std::copy_n(log.action[partner - 1].begin() + fan.start + 1, fan.horizon, other.begin());
-    const std::vector<double> a = lagged_correlation(residuals, residuals, lags),
-                              b = lagged_correlation(other, other, lags);
+    const std::vector<double> a = detail::lagged_correlation(residuals, residuals, lags),
+                              b = detail::lagged_correlation(other, other, lags);
     variance = std::max(1.0, 2 * std::inner_product(a.begin(), a.end(), b.begin(), 0.0) - 1);
   }
   const auto count =
@@ -107,25 +95,15 @@ Chart correlation_chart(const Columns& columns, const Log& log, const Fan& fan, 
           places(0, lags + 1, 1),
           {{"", Series::Mark::dashes, kGrey, std::vector<double>(lags + 1, -limit)},
            {"chance", Series::Mark::dashes, kGrey, std::vector<double>(lags + 1, limit)},
-           {"correlation", Series::Mark::line, kBlue, lagged_correlation(residuals, other, lags)}}};
+           {"correlation", Series::Mark::line, kBlue, detail::lagged_correlation(residuals, other, lags)}}};
 }
 
 }  // namespace
 
-std::vector<double> lagged_correlation(std::span<const double> later, std::span<const double> earlier,
-                                       std::size_t lags) {
-  const std::vector<double> a = normalised(later), b = normalised(earlier);
-  std::vector<double> correlation(lags + 1);
-  for (std::size_t lag = 0; lag <= lags; ++lag) {
-    for (std::size_t t = lag; t < a.size(); ++t) correlation[lag] += a[t] * b[t - lag];
-  }
-  return correlation;
-}
-
 std::size_t smooth_stride(const Fan& fan, std::size_t output) {
   constexpr double kSmoothCorrelation = 0.98;
   const std::vector<double> values = column_of(fan.q50, outputs_of(fan), output);
-  const std::vector<double> correlation = lagged_correlation(values, values, whole_stride(fan));
+  const std::vector<double> correlation = detail::lagged_correlation(values, values, whole_stride(fan));
   std::size_t stride = 1;
   while (stride < whole_stride(fan) && correlation[stride + 1] > kSmoothCorrelation) ++stride;
   return stride;

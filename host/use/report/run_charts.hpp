@@ -12,8 +12,4 @@ std::string run_sections(const Findings& findings, const Log& log);
 /// The longest stride, up to that which draws the whole run, over which one output still moves smoothly.
 std::size_t smooth_stride(const Fan& fan, std::size_t output);
 
-/// The correlation of `later[t]` with `earlier[t − lag]`, for each lag from 0 to `lags`. NaN is left out.
-std::vector<double> lagged_correlation(std::span<const double> later, std::span<const double> earlier,
-                                       std::size_t lags);
-
 }  // namespace credence::report

@@ -8,7 +8,7 @@
 #include "bench/identify/zoo.hpp"
 #include "host/log/feedback.hpp"
 #include "host/use/report/page.hpp"
-#include "host/use/report/run_charts.hpp"
+#include "host/use/score/correlation.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 
 namespace credence::test {
@@ -78,7 +78,7 @@ TEST(Feedback, TheReportJudgesALoopByItsNextRows_Long) {
   const Fan& ahead = findings.row_ahead.value().fan;
   std::vector<double> residuals;
   std::ranges::transform(ahead.logged, ahead.q50, std::back_inserter(residuals), std::minus{});
-  EXPECT_NEAR(report::lagged_correlation(residuals, residuals, 1)[1], 0, 4 / std::sqrt(ahead.horizon));
+  EXPECT_NEAR(detail::lagged_correlation(residuals, residuals, 1)[1], 0, 4 / std::sqrt(ahead.horizon));
   EXPECT_THAT(report::render_page(findings, loop.log, {}, {}), testing::HasSubstr("Next-row RMSE of y"));
 }
 

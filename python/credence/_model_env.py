@@ -33,6 +33,7 @@ class ModelEnv(VectorEnv[Any, Any, Any]):
         self._engine = ArrayModelEnv(model, starts, num_envs=num_envs, codec=given, **options)
         plain = plain_codec(*self._engine.spaces())
         self._codec = given or plain
+        self._takes_choices = "action_choices" in model.columns
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = num_envs
         self.single_observation_space = plain.observations
@@ -47,5 +48,7 @@ class ModelEnv(VectorEnv[Any, Any, Any]):
         return self._engine.reset(int(self.np_random.integers(SEEDS))), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        obs, rewards, terminated, truncated = self._engine.step(self._codec.flat_action(np.asarray(actions)))
+        # A model of a continuous action takes a discrete one by its value, and not by its place.
+        flat = self._codec.flat_action(actions) if self._takes_choices else np.asarray(actions)
+        obs, rewards, terminated, truncated = self._engine.step(flat)
         return obs, rewards, terminated != 0, truncated != 0, {}

@@ -129,6 +129,15 @@ def test_a_model_env_follows_the_pendulum(model, pendulum):
     np.testing.assert_array_equal(env.step(actions)[0], start)
 
 
+def test_a_model_env_takes_discrete_torques_by_their_value(model, pendulum):
+    def after(action_space):
+        env = credence.ModelEnv(model, pendulum[0][:1], num_envs=3, action_space=action_space)
+        env.reset(seed=1)
+        return env.step([-1, 0, 1])[0]
+
+    np.testing.assert_array_equal(after(spaces.Discrete(3, start=-1)), after(None))
+
+
 def test_a_model_env_runs_an_identified_model():
     rng = np.random.default_rng(1)
     pump, level = rng.normal(size=400), np.zeros(400)

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "host/base/algebra/dense.hpp"
+#include "host/base/statistics.hpp"
 
 namespace credence::detail {
 
@@ -32,16 +34,25 @@ Matrix outline_of(const Record& record, const Stretch& episode, std::size_t bloc
   return outline;
 }
 
-bool is_repeat(const Matrix& first, const Matrix& second) {
+/// The correlation at the best shift.
+double likeness(const Matrix& first, const Matrix& second) {
+  double best = -1;
   const auto most = static_cast<Eigen::Index>(kMostShift * std::min(first.rows(), second.rows()));
   for (Eigen::Index shift = -most; shift <= most; ++shift) {
     const Eigen::Index late = std::max<Eigen::Index>(shift, 0), early = late - shift;
     const Eigen::Index blocks = std::min(first.rows() - late, second.rows() - early);
-    if (first.middleRows(late, blocks).cwiseProduct(second.middleRows(early, blocks)).sum() >
-        kRepeatCorrelation * first.cols())
-      return true;
+    const double sum = first.middleRows(late, blocks).cwiseProduct(second.middleRows(early, blocks)).sum();
+    best = std::max(best, sum / static_cast<double>(first.cols()));
   }
-  return false;
+  return best;
+}
+
+/// Episodes with a few slow moves each are often alike by chance. The pairs that were found unlike show how
+/// far chance goes, on Fisher's scale.
+bool is_beyond_chance(std::vector<double> alike, const std::vector<double>& unlike) {
+  constexpr double kChanceSds = 5;
+  const double squares = std::inner_product(unlike.begin(), unlike.end(), unlike.begin(), 0.0);
+  return median(alike) > std::tanh(kChanceSds * std::sqrt(squares / static_cast<double>(unlike.size())));
 }
 
 }  // namespace
@@ -52,6 +63,7 @@ std::vector<int> repeated_motions(const Record& record, int warm_up) {
   std::vector<Matrix> firsts;
   std::vector<std::size_t> rows;
   std::vector<int> motions;
+  std::vector<double> alike, unlike;
   std::size_t repeated_rows = 0;
   for (const Stretch& episode : record.episodes) {
     if (episode.rows() <= 2 * static_cast<std::size_t>(warm_up)) {
@@ -59,9 +71,12 @@ std::vector<int> repeated_motions(const Record& record, int warm_up) {
       continue;
     }
     Matrix outline = outline_of(record, episode, block_rows);
-    const std::size_t motion =
-        std::ranges::find_if(firsts, [&](const Matrix& first) { return is_repeat(first, outline); }) -
-        firsts.begin();
+    std::size_t motion = 0;
+    for (; motion < firsts.size(); ++motion) {
+      const double correlation = likeness(firsts[motion], outline);
+      (correlation > kRepeatCorrelation ? alike : unlike).push_back(correlation);
+      if (correlation > kRepeatCorrelation) break;
+    }
     if (motion == kMostMotions) return {};
     if (motion < firsts.size()) {
       repeated_rows += episode.rows();
@@ -73,7 +88,8 @@ std::vector<int> repeated_motions(const Record& record, int warm_up) {
     motions.push_back(static_cast<int>(motion));
   }
   const bool is_varied = firsts.size() >= kLeastMotions && 2 * std::ranges::max(rows) <= record.rows();
-  return is_varied && 3 * repeated_rows >= record.rows() ? motions : std::vector<int>{};
+  const bool repeats = is_varied && 3 * repeated_rows >= record.rows() && is_beyond_chance(alike, unlike);
+  return repeats ? motions : std::vector<int>{};
 }
 
 }  // namespace credence::detail

@@ -95,7 +95,9 @@ bool StructureSearch::gains_by_trying(const Structure& structure) {
   if (grows && trained.front().criterion > kWorthGrowing * candidates.front().criterion)
     trained.erase(trained.begin());
   for (const Candidate& candidate : trained) ranking_.add(candidate);
-  return ranking_.best_with_units()->penalised_criterion() < worth_going_on() * before;
+  // It rises only where the first network to beat the linear model replaces one with a discount.
+  const double after = ranking_.best_with_units()->penalised_criterion();
+  return after < worth_going_on() * before || after > before;
 }
 
 /// Tries the best structure that has units, with one part changed.

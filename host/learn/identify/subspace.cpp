@@ -23,6 +23,7 @@ struct Subspace::Samples {
   bool predicts = false;
   std::vector<int> own_outputs;  ///< of measured states: the plain output that each is
   int integrators = 0;
+  Eigen::MatrixXd earlier;  ///< with integrators: 1, and the drives and the other states of the row before
 };
 
 namespace {
@@ -221,6 +222,9 @@ struct LinearRegression {
     moving.middleCols(1 + angles, samples.integrators).setZero();
     readout.topRows(shape.states) = regress(moving, results.leftCols(shape.states)).transpose();
     moving.rightCols(shape.inputs).setZero();
+    // A sensor's noise would shrink these weights, which training may never move. The row before has none of
+    // that noise, and serves as an instrument.
+    moving = multiply(samples.earlier, regress(samples.earlier, moving));
     readout.middleRows(angles, samples.integrators) =
         regress(moving, results.middleCols(angles, samples.integrators)).transpose();
   }
@@ -330,6 +334,12 @@ Subspace::Subspace(const Record& record, std::span<const Stretch> stretches, std
   samples.changes =
       block_means(channels.outputs, rows, 1, 1, 1)(Eigen::all, samples.own_outputs) - samples.states;
   for (std::size_t i = 0; i < rows.size(); ++i) samples.changes.row(i) /= record.pace(rows[i]);
+  if (!positions.empty()) {
+    const Matrix states = block_means(channels.outputs, rows, -1, 1, 1)(Eigen::all, samples.own_outputs);
+    samples.earlier =
+        side_by_side(side_by_side(Matrix::Ones(rows.size(), 1), block_means(channels.drives, rows, -1, 1, 1)),
+                     states.rightCols(states.cols() - samples.integrators));
+  }
   samples_ = std::make_shared<Samples>(std::move(samples));
 }
 

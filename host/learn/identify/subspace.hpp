@@ -28,7 +28,7 @@ class Subspace {
   /// many rows expects without them. Its starts predict, and may be unstable.
   static Subspace of_autoregression(const Record& record, std::span<const Stretch> stretches, int lags);
   /// The states are the outputs themselves, and so there are as many. Those of `positions` come first, as
-  /// integrators.
+  /// integrators. Each stretch has a row of its episode before it.
   Subspace(const Record& record, std::span<const Stretch> stretches, std::span<const int> positions);
 
   /// None if the stretches were too short for this order.

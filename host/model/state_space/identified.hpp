@@ -13,7 +13,7 @@
 namespace credence::detail {
 
 /// Raised with any change to which tasks the search asks for, so that no older journal is taken for its own.
-inline constexpr int kSearchVersion = 6;
+inline constexpr int kSearchVersion = 7;
 
 /// What `resume` needs. A finished model has no journal.
 struct SearchCheckpoint {

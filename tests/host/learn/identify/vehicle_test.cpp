@@ -7,6 +7,7 @@
 
 #include "host/learn/identify/plans.hpp"
 #include "host/learn/identify/positions.hpp"
+#include "host/learn/identify/subspace.hpp"
 #include "host/learn/identify/tiers.hpp"
 #include "tests/host/learn/identify/plants.hpp"
 
@@ -80,6 +81,24 @@ TEST(Positions, MayAddUpASpeedAlongAHeading) {
   EXPECT_THAT(positions_in(log, {"heading"}), ElementsAre(2, 3));
 }
 
+TEST(Positions, AddUpAllOfAVelocityWhoseSensorIsNoisy) {
+  constexpr std::size_t kRows = 6000;
+  constexpr double kNoiseShare = 0.25;
+  Log log = puck_log(1, kRows);
+  const double noise = kNoiseShare * detail::measure_units(log, {}, {}).output_scale[0];
+  detail::Random random({2});
+  for (double& velocity : log.obs[0]) velocity += noise * random.normal();
+  const detail::Units units = detail::measure_units(log, {}, {});
+  const std::array<detail::Stretch, 1> rows{{{1, kRows}}};
+  const detail::Candidate start = detail::Subspace(detail::make_record(log, units), rows, std::array{1, 3})
+                                      .start(units, 4)
+                                      .value()
+                                      .candidate;
+  // The states are x, y, vx and vy. Least squares would lose the square of the noise's share, which is 6%.
+  const double gain = start.theta[start.shape.readout() + 3] * units.output_scale[1] / units.output_scale[0];
+  EXPECT_NEAR(gain / kDt, 1, 4 * kNoiseShare / std::sqrt(kRows));
+}
+
 TEST(Positions, AVehicleIsSimulatedAsWellFarFromWhereItWasLogged_Long) {
   const StateSpaceModel model = identify(puck_log(1, 8000), {.states = 4, .hidden = 8, .effort = 0.05});
   EXPECT_TRUE(model.summary().chosen.measured);
@@ -138,6 +157,22 @@ TEST(RepeatedMotions, NeedRepeatsAndVariety) {
   EXPECT_THAT(followed_references({1, 2, 3, 4, 5, 6}).motions, IsEmpty());
   EXPECT_THAT(followed_references({1, 2, 1, 2, 1, 2}).motions, IsEmpty());
   EXPECT_THAT(followed_references({1, 1, 1, 1, 2, 3}).motions, IsEmpty());
+}
+
+TEST(RepeatedMotions, AreNotSeenInAFewRandomSetPoints) {
+  constexpr std::size_t kEpisodes = 30, kRows = 400, kHeld = 50;
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    Log log{{.obs = {"y"}}, {{}}};
+    detail::Random random({seed});
+    for (double y = 0, target = 0; log.obs[0].size() < kEpisodes * kRows;) {
+      const std::size_t row = log.obs[0].size();
+      if (row % kRows == 0) log.episodes.push_back({row, row + kRows});
+      if (row % kHeld == 0) target = random.normal();
+      log.obs[0].push_back(y = 0.9 * y + 0.1 * target);
+    }
+    const detail::Record record = detail::make_record(log, detail::measure_units(log, {}, {}));
+    EXPECT_THAT(detail::repeated_motions(record, limits::kWarmUp), IsEmpty()) << seed;
+  }
 }
 
 TEST(Tiers, NeverMixSegmentsThatAreMissedInDifferentOutputs) {

@@ -7,7 +7,7 @@
 
 #include "host/model/draws/draws_forecast.hpp"
 #include "host/model/linear_system.hpp"
-#include "kernels/common/activation.hpp"
+#include "host/model/network/run_network.hpp"
 #include "kernels/common/random.hpp"
 
 namespace credence::detail {
@@ -16,26 +16,6 @@ namespace {
 
 /// The draws behind a state that was asked for none, and the fewest particles with noise.
 constexpr int kLeastParticles = 32;
-
-/// Writes the units of every layer in turn: the hidden ones, the means, the log scales.
-void run_network(const Network& network, const float* theta, const double* inputs, double* units) {
-  const double* previous = inputs;
-  for (int l = 0; l < network.layer_count(); ++l) {
-    const Layer& layer = network.layers[l];
-    std::copy_n(theta + layer.bias(), layer.units, units);
-    for (int k = 0; k < layer.fan_in(); ++k) {
-      const double value = k < layer.previous ? previous[k] : inputs[k - layer.previous];
-      const float* weights = theta + layer.offset + k * layer.units;
-#pragma omp simd
-      for (int j = 0; j < layer.units; ++j) units[j] += weights[j] * value;
-    }
-    if (l < network.depth) {
-      for (int j = 0; j < layer.units; ++j) units[j] = activate(network.activation, units[j]);
-      previous = units;
-    }
-    units += layer.units;
-  }
-}
 
 /// The row becomes the newest of the history.
 void push_history(std::span<double> history, std::span<const double> obs, std::span<const double> action) {

@@ -20,7 +20,7 @@ plugins:
 nav:
   - Credence: index.md
   - Tutorials: [tutorials/simulation.md, tutorials/calibration.md, tutorials/controller.md, tutorials/learning.md]
-  - Understanding: [ideas.md, method.md, figures.md, speed.md]
+  - Understanding: [ideas.md, method.md, figures.md, identify-figures.md, speed.md]
   - Tasks: [data.md, checks.md, identify.md, calibrate.md, models.md, inference.md, controller.md, export.md, agents.md, planner.md, cluster.md, cuda.md]
   - Interfaces:
       - commands.md

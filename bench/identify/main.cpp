@@ -1,5 +1,5 @@
 // The errors of `identify` with default options, on public benchmarks and on simulated plants.
-// docs/identify.md has the figures.
+// docs/identify-figures.md has the figures.
 #include <credence/credence.hpp>
 
 #include <fmt/format.h>

@@ -120,7 +120,7 @@ TEST_P(OnANonlinearPlant, SimulatesNewInputsBetterThanALinearModel_Long) {
 }
 
 // Each bound lies between what is reached and the linear model's error. The carriage is left to the
-// benchmark: it takes 20 seconds, and its bands are too wide (docs/identify.md).
+// benchmark: it takes most of a minute, and its bands are too wide (docs/identify-figures.md).
 INSTANTIATE_TEST_SUITE_P(, OnANonlinearPlant,
                          ::testing::Values(ZooCase{"duffing", 4, 2, 1.1},
                                            ZooCase{"hammerstein-wiener", 6, 4, 3},
